@@ -1,0 +1,39 @@
+"""Poses, hidden joints, front-to-back order and body parts, for photos of people who overlap.
+
+>>> for person in kinpose.estimate("family.jpg"):
+...     print(person.id, person.joints["left_wrist"].state)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from kinpose.body import JOINTS, Part
+from kinpose.errors import KinposeError, ModelError, PhotoError, ResultError
+from kinpose.scene import Joint, Person, Scene, Stick
+
+if TYPE_CHECKING:
+    from kinpose.estimator import Estimator, estimate
+
+__all__ = [
+    "JOINTS",
+    "Estimator",
+    "Joint",
+    "KinposeError",
+    "ModelError",
+    "Part",
+    "Person",
+    "PhotoError",
+    "ResultError",
+    "Scene",
+    "Stick",
+    "estimate",
+]
+
+
+def __getattr__(name: str) -> object:
+    # Reading saved results, or asking for help, should not wait for onnxruntime.
+    if name in ("Estimator", "estimate"):
+        return getattr(import_module("kinpose.estimator"), name)
+    if name == "__version__":
+        return import_module("importlib.metadata").version("kinpose")
+    raise AttributeError(f"module 'kinpose' has no attribute {name!r}")

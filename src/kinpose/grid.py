@@ -1,0 +1,93 @@
+"""Grids of cells laid over a photo, and moving maps from one to another.
+
+Photo coordinates put the centre of the top-left pixel at (0, 0), so the photo's edge lies at -0.5.
+"""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Window: TypeAlias = tuple[slice, slice]  # Rows, then columns.
+
+OUTWARDS = np.array([-1, -1, 1, 1])  # The way in which each edge of a box moves as it grows.
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`columns` by `rows` equal cells that fill `box`: x0, y0, x1, y1 in photo coordinates."""
+
+    box: Floats
+    columns: int
+    rows: int
+
+    @classmethod
+    def of_pixels(cls, width: int, height: int) -> "Grid":
+        return cls(np.array([0, 0, width, height]) - 0.5, width, height)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.columns, self.rows
+
+    @property
+    def step(self) -> Floats:
+        """A cell's width and height."""
+        return (self.box[2:] - self.box[:2]) / self.size
+
+    def to_photo(self, cells: Floats) -> Floats:
+        """(..., 2) places on the grid, where (0, 0) is the first cell's centre -> photo coordinates."""
+        return self.box[:2] + (cells + 0.5) * self.step
+
+    def to_cells(self, xy: Floats) -> Floats:
+        return (xy - self.box[:2]) / self.step - 0.5
+
+    def centres(self) -> Floats:
+        """(rows, columns, 2): where each cell lies in the photo."""
+        return self.to_photo(np.stack(np.meshgrid(np.arange(self.columns), np.arange(self.rows)), axis=-1) * 1.0)
+
+    def divided(self, columns: int, rows: int) -> "Grid":
+        return Grid(self.box, columns, rows)
+
+    def within(self, box: Floats) -> tuple[Window, "Grid"] | None:
+        """The cells that lie wholly in `box`, if any, as a window on this grid and as a grid of their own."""
+        corners = self.to_cells(box.reshape(2, 2)) + 0.5
+        x0, y0 = np.ceil(corners[0] - 1e-6).clip(0, self.size).astype(int)
+        x1, y1 = np.floor(corners[1] + 1e-6).clip(0, self.size).astype(int)
+        if x0 >= x1 or y0 >= y1:
+            return None
+        edges = self.to_photo(np.array([[x0, y0], [x1, y1]]) - 0.5)
+        return np.s_[y0:y1, x0:x1], Grid(edges.ravel(), int(x1 - x0), int(y1 - y0))
+
+    def resize(self, image: Image.Image, onto: "Grid") -> Image.Image:
+        """An image on this grid, as seen by a grid within it. Shrinking averages, so nothing aliases."""
+        corners = (self.to_cells(onto.box.reshape(2, 2)) + 0.5).clip(0, self.size)
+        return image.resize(onto.size, Image.Resampling.BILINEAR, tuple(corners.ravel()), reducing_gap=3)
+
+    def resample(self, maps: Floats, onto: "Grid") -> Floats:
+        """`resize` for (planes, rows, columns) numbers."""
+        return np.array([self.resize(Image.fromarray(plane.astype(np.float32)), onto) for plane in maps])
+
+    def read(self, plane: NDArray[Any], xy: Floats) -> NDArray[Any]:
+        """The values of the cells nearest to (..., 2) photo positions."""
+        cells = np.rint(self.to_cells(xy)).clip(0, np.subtract(self.size, 1)).astype(int)
+        return np.asarray(plane[cells[..., 1], cells[..., 0]])
+
+
+def inside(xy: Floats, box: Floats) -> NDArray[np.bool_]:
+    return np.asarray(((xy >= box[:2]) & (xy < box[2:])).all(axis=-1))
+
+
+def area(box: Floats) -> Floats:
+    return np.asarray((box[..., 2:] - box[..., :2]).clip(0).prod(axis=-1))
+
+
+def intersection(box: Floats, other: Floats) -> Floats:
+    return np.concatenate([np.maximum(box[..., :2], other[..., :2]), np.minimum(box[..., 2:], other[..., 2:])], axis=-1)
+
+
+def box_iou(box: Floats, other: Floats) -> Floats:
+    common = area(intersection(box, other))
+    return common / np.maximum(area(box) + area(other) - common, 1e-9)

@@ -1,0 +1,20 @@
+"""The choices that the API and the command line share. Importing this loads no model."""
+
+import os
+from typing import Literal, TypeAlias
+
+from kinpose.errors import KinposeError
+
+Method: TypeAlias = Literal["independent"]
+EvidenceKind: TypeAlias = Literal["network"]
+
+DEFAULT_METHOD: Method = "independent"
+
+
+def thread_count(threads: int | None) -> int:
+    """None stands for every core that this process may use."""
+    if threads is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if threads < 1:
+        raise KinposeError(f"threads must be at least 1, got {threads}")
+    return threads
