@@ -1,0 +1,72 @@
+"""Evidence from the network: one search of the whole photo, then a crop of each person found."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from scipy.special import expit, softmax
+
+from kinpose.evidence import contract
+from kinpose.evidence.base import Candidate, Evidence
+from kinpose.evidence.runtime import Runtime
+from kinpose.evidence.search import Detection, search
+from kinpose.grid import OUTWARDS, Floats, Grid, box_iou, intersection
+
+MOST_CROPS = 3
+AGREEING_IOU = 0.78
+PROMISING_QUALITY = 0.2
+SMALLEST_BOX = 4
+
+
+class NetworkEvidence:
+    name = "network"
+
+    def __init__(self, model: Path, threads: int) -> None:
+        self._runtime, self._threads = Runtime(model), threads
+        self.sha256 = self._runtime.sha256
+
+    def gather(self, photo: Image.Image) -> Evidence:
+        pixels = Grid.of_pixels(*photo.size)
+        with ThreadPoolExecutor(self._threads) as pool:
+            found = search(partial(self._runtime.look, photo), pixels, pool)
+            candidates = list(pool.map(partial(self._describe, photo), found.detections))
+        return Evidence(pixels, found.grid, found.parts, candidates)
+
+    def _describe(self, photo: Image.Image, detection: Detection) -> Candidate:
+        """Each crop says where the box really is, and a crop that was far off is taken again."""
+        box = detection.box
+        for _ in range(MOST_CROPS):
+            candidate, box = self._crop(photo, detection, box)
+            if candidate.quality < PROMISING_QUALITY or box_iou(box, candidate.box) > AGREEING_IOU:
+                break
+        return candidate
+
+    def _crop(self, photo: Image.Image, detection: Detection, box: Floats) -> tuple[Candidate, Floats]:
+        middle, sides = (box[:2] + box[2:]) / 2, np.maximum(box[2:] - box[:2], SMALLEST_BOX)
+        box, size = np.r_[middle - sides / 2, middle + sides / 2], contract.crop_size(sides[0] / sides[1])
+        half = contract.crop_step(box, size) * np.array(size) / 2
+        canvas = Grid(np.r_[middle - half, middle + half], *size)
+        *corners, anchor = canvas.to_cells(np.array([box[:2], box[2:], detection.anchor])) + 0.5
+        grid, maps, whole = self._runtime.look(photo, canvas, contract.prompt_for(np.ravel(corners), anchor, size))
+        candidate = Candidate(
+            box=box,
+            detection=detection.score,
+            quality=float(expit(whole[-1])),
+            grid=grid,
+            joints=softmax(maps["joints"], axis=(1, 2)),
+            shown=expit(maps["shown"]),
+            placed=expit(whole[:-1]),
+            own=softmax(maps["owner"], axis=0)[1],
+            front=expit(maps["front"][0]),
+            parts=softmax(maps["parts"], axis=0),
+        )
+        return candidate, intersection(_agreed_box(candidate, maps["box"]), Grid.of_pixels(*photo.size).box)
+
+
+def _agreed_box(candidate: Candidate, log_reach: Floats) -> Floats:
+    """All of a person's cells vote on each edge, and the nearest know best."""
+    votes, reach = candidate.grid.centres(), contract.reach_in_cells(log_reach)
+    edges = np.tile(votes, 2) + reach * np.tile(candidate.grid.step, 2) * OUTWARDS
+    return np.asarray(np.average(edges, (0, 1), (candidate.own[..., None] ** 2 + 1e-9) / (reach + 3) ** 2))

@@ -1,0 +1,65 @@
+"""The evidence network's ONNX file, checked against the contract and run on parts of a photo."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from PIL import Image
+
+from kinpose.errors import ModelError
+from kinpose.evidence.contract import GREY, MAP_COUNT, MAPS, PATCH, STRIDE, WHOLE_COUNT
+from kinpose.grid import Floats, Grid
+
+
+class Runtime:
+    """Each call takes one canvas and one thread, so no result depends on batching or on the thread count."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            model = path.read_bytes()
+        except OSError as error:
+            raise ModelError(f"{path}: {error.strerror}") from error
+        self.sha256 = hashlib.sha256(model).hexdigest()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        except Exception as error:  # onnxruntime's errors share no other base.
+            raise ModelError(f"{path} is not an ONNX file that onnxruntime can load") from error
+        self._check(path)
+
+    def _check(self, path: Path) -> None:
+        wrong = f"{path} is not a network that `kinpose train network` made"
+        names = [node.name for node in (*self._session.get_inputs(), *self._session.get_outputs())]
+        if names != (expected := ["photo", "prompt", "maps", "whole"]):
+            raise ModelError(f"{wrong}: expected the inputs and outputs {expected}, got {names}")
+        try:
+            shapes = [output.shape for output in self._run(np.zeros((3, 2 * PATCH, PATCH)), None)]
+        except Exception as error:
+            raise ModelError(f"{wrong}: it does not take float32 canvases of any size") from error
+        if shapes != (expected_shapes := [(MAP_COUNT, 8, 4), (WHOLE_COUNT,)]):
+            raise ModelError(f"{wrong}: expected outputs of shapes {expected_shapes}, got {shapes}")
+
+    def _run(self, pixels: Floats, prompt: Floats | None) -> list[Floats]:
+        prompt = np.zeros_like(pixels[:2]) if prompt is None else prompt
+        feed = {"photo": pixels, "prompt": prompt}
+        outputs = self._session.run(None, {name: np.ascontiguousarray(x[None], np.float32) for name, x in feed.items()})
+        return [output[0] for output in outputs]
+
+    def look(
+        self, photo: Image.Image, canvas: Grid, prompt: Floats | None = None
+    ) -> tuple[Grid, dict[str, Floats], Floats]:
+        """The grid of the maps, the maps by name, and the numbers for the whole canvas, all as logits."""
+        maps, whole = self._run(film(photo, canvas).transpose(2, 0, 1), prompt)
+        grid = canvas.divided(round(canvas.columns / STRIDE), round(canvas.rows / STRIDE))
+        return grid, {name: maps[planes] for name, planes in MAPS.items()}, whole
+
+
+def film(photo: Image.Image, canvas: Grid) -> Floats:
+    """(rows, columns, 3): the full-size photo as `canvas` sees it, grey beyond its edges."""
+    pixels, seen = Grid.of_pixels(*photo.size), np.full((canvas.rows, canvas.columns, 3), GREY, np.float32)
+    if found := canvas.within(pixels.box):
+        seen[found[0]] = np.asarray(pixels.resize(photo, found[1]))
+    return seen

@@ -1,0 +1,132 @@
+"""Finding everybody: the whole photo first, then ever closer tiles wherever people may be too small to tell."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import expit, softmax
+
+from kinpose.body import PART_KINDS
+from kinpose.evidence.contract import PATCH, STRIDE, reach_in_cells
+from kinpose.grid import OUTWARDS, Floats, Grid, area, inside, intersection
+
+# Lengths are in pixels of the canvas that the network sees.
+FIRST_AREA = 640 * PATCH**2
+TILE_SIDE, TILE_MARGIN = 350, 42
+MOST_FIRST_TILES = 16  # Along a panorama.
+SMALL_PERSON = 60  # The root of a box's area, below which a closer look finds more.
+# Steps are photo pixels to a canvas pixel.
+BLIND_STEP = 5.5  # Above this, people can vanish without a trace, so every tile gets a closer look.
+FINEST_STEP = 1.3  # Below this, a closer look shows nothing new.
+FAINTEST_PEAK = 0.28
+SURE_PEAK = 0.4
+
+Look = Callable[[Grid], tuple[Grid, dict[str, Floats], Floats]]
+
+
+@dataclass(frozen=True)
+class Detection:
+    anchor: Floats
+    box: Floats
+    score: float
+    whole: bool  # No edge of its tile cuts the box.
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A tile answers for its `core`, and sees a margin round it."""
+
+    core: Floats
+    canvas: Grid
+
+
+@dataclass(frozen=True)
+class Findings:
+    detections: list[Detection]
+    grid: Grid
+    parts: Floats
+
+
+def search(look: Look, pixels: Grid, pool: Executor) -> Findings:
+    """Everybody's anchor and box, and a part map of the whole photo."""
+    step = max(float(np.sqrt(area(pixels.box) / FIRST_AREA)), max(pixels.size) / (MOST_FIRST_TILES * TILE_SIDE))
+    grid = pixels.divided(*np.ceil(np.array(pixels.size) / (step * STRIDE / 2)).astype(int).tolist())
+    parts, looks = (
+        np.zeros((len(PART_KINDS), grid.rows, grid.columns), np.float32),
+        np.zeros(grid.size[::-1], np.float32),
+    )
+    detections: list[Detection] = []
+    tiles = list(_tiles(pixels, step))
+    while tiles:
+        leads = []
+        for tile, (cells, maps, _) in zip(tiles, pool.map(look, [tile.canvas for tile in tiles]), strict=True):
+            kinds = softmax(maps["parts"], axis=0)
+            found = list(_detections(tile, cells, maps, kinds, pixels))
+            detections += found
+            leads += [d.anchor for d in found if np.sqrt(area(d.box)) < SMALL_PERSON * step]
+            leads += list(_strays(tile, cells, kinds, detections))
+            if seen := grid.within(cells.box):
+                parts[:, *seen[0]] += cells.resample(kinds, seen[1])
+                looks[seen[0]] += 1
+        places = np.reshape(leads, (-1, 2))
+        closer = _tiles(pixels, step / 2) if step > FINEST_STEP else ()
+        tiles = [tile for tile in closer if step > BLIND_STEP or inside(places, tile.core).any()]
+        step /= 2
+    return Findings(_distinct(detections), grid, parts / np.maximum(looks, 1))
+
+
+def _tiles(pixels: Grid, step: float) -> Iterator[Tile]:
+    cores = pixels.divided(*(max(round(side / step / TILE_SIDE), 1) for side in pixels.size))
+    for column, row in product(range(cores.columns), range(cores.rows)):
+        core = cores.to_photo(np.array([[column - 0.5, row - 0.5], [column + 0.5, row + 0.5]])).ravel()
+        box = intersection(core + TILE_MARGIN * step * OUTWARDS, pixels.box)
+        columns, rows = (PATCH * max(round(side / step / PATCH), 1) for side in box[2:] - box[:2])
+        yield Tile(core, Grid(box, columns, rows))
+
+
+def _detections(tile: Tile, cells: Grid, maps: dict[str, Floats], kinds: Floats, pixels: Grid) -> Iterator[Detection]:
+    heat = expit(maps["anchor"][0])
+    inner_edges = ~np.isclose(cells.box, pixels.box)
+    slack = np.tile(cells.step, 2) * OUTWARDS
+    smooth = ndimage.gaussian_filter(heat, 0.8)  # Ripples on one broad peak are not several people.
+    on_somebody = ndimage.maximum_filter(1 - kinds[0], 3) > FAINTEST_PEAK
+    peaks = (smooth == ndimage.maximum_filter(smooth, 3)) & (heat > FAINTEST_PEAK) & on_somebody
+    for row, column in np.argwhere(peaks):
+        # Every cell round the peak has its own idea of the anchor and the box, and their mean is steadier.
+        rows, columns = np.mgrid[
+            max(row - 1, 0) : min(row + 2, cells.rows), max(column - 1, 0) : min(column + 2, cells.columns)
+        ].reshape(2, -1)
+        xy, weights = cells.to_photo(np.c_[columns, rows]), heat[rows, columns] ** 2
+        reach = reach_in_cells(maps["box"][:, rows, columns])
+        anchor, box = (np.average(x, axis=0, weights=weights) for x in (xy, np.tile(xy, 2) + reach * slack))
+        cut = inner_edges & ((box + 2 * slack - cells.box) * slack > 0)
+        # A body that the tile's top edge cuts has its head, and its true anchor, in another tile.
+        if inside(anchor, tile.core + 2 * slack) and not cut[1]:
+            yield Detection(anchor, intersection(box, pixels.box), float(heat[row, column]), not cut.any())
+
+
+def _strays(tile: Tile, cells: Grid, kinds: Floats, detections: list[Detection]) -> Floats:
+    """Where a tile shows somebody whom no sure detection accounts for."""
+    xy: Floats = cells.centres()[kinds[0] < 0.5]
+    xy = xy[inside(xy, tile.core)]
+    slack = 2 * np.tile(cells.step, 2) * OUTWARDS
+    for detection in detections:
+        if detection.score > SURE_PEAK:
+            xy = xy[~inside(xy, detection.box + slack)]
+    return xy
+
+
+def _distinct(detections: list[Detection]) -> list[Detection]:
+    """One detection for each anchor: the surest of those that saw the whole person."""
+    kept: list[Detection] = []
+    anchors, sizes = np.empty((len(detections), 2)), np.empty(len(detections))
+    for detection in sorted(detections, key=lambda d: -d.score * (1 if d.whole else 0.5)):
+        size, count = np.sqrt(area(detection.box)), len(kept)
+        gaps = np.hypot(*(anchors[:count] - detection.anchor).T)
+        if not (gaps < 0.12 * np.minimum(sizes[:count], size)).any():
+            anchors[count], sizes[count] = detection.anchor, size
+            kept.append(detection)
+    return kept
