@@ -1,0 +1,53 @@
+"""Which candidates are people, and the pose of each."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from kinpose.assembly.pose import Pose
+from kinpose.body import BODY_SHARE_OF_BOX, FACE, joint_likeness
+from kinpose.grid import Grid, area, inside, intersection
+from kinpose.independent.calibration import Calibration
+from kinpose.independent.reading import Reading
+
+
+def choose(readings: Iterable[Reading], pixels: Grid, calibration: Calibration) -> list[Pose]:
+    """The poses of the real people, best first, without duplicates."""
+    real = [r for r in readings if calibration.real.chance(r.person_cues) >= calibration.thresholds.real]
+    poses = sorted((pose_of(reading, pixels, calibration) for reading in real), key=lambda pose: -pose.score)
+    kept: list[Pose] = []
+    boxes = np.empty((len(poses), 4))
+    for pose in poses:
+        rivals = np.flatnonzero(area(intersection(boxes[: len(kept)], pose.candidate.box)))
+        if all(likeness(pose, kept[rival]) < calibration.thresholds.duplicate for rival in rivals):
+            boxes[len(kept)] = pose.candidate.box
+            kept.append(pose)
+    return kept
+
+
+def pose_of(reading: Reading, pixels: Grid, calibration: Calibration) -> Pose:
+    cues, thresholds = reading.joint_cues, calibration.thresholds
+    has_place = calibration.placed.chance(cues)
+    placed = has_place >= 0.5
+    carried = calibration.limbs.complete(reading.xy, placed, reading.candidate.box)
+    # A faint map still beats the prior, unless the joint is likely past the edge, where maps pile up.
+    from_map = placed | ((has_place >= thresholds.hinted) & inside(carried, pixels.box))
+    visibility = has_place * calibration.shown.chance(cues)
+    return Pose(
+        candidate=reading.candidate,
+        score=float(calibration.score.chance(reading.person_cues)),
+        xy=np.where(from_map[:, None], reading.xy, carried),
+        trust=has_place * calibration.trust.chance(cues) * from_map,
+        visibility=visibility,
+        placed=placed,
+        seen=placed & (visibility >= thresholds.seen),
+    )
+
+
+def likeness(pose: Pose, better: Pose) -> float:
+    """How much of a pose repeats a better one: over its joints, or over the face, as no two people share one."""
+    body_area = BODY_SHARE_OF_BOX * float(area(pose.candidate.box) + area(better.candidate.box)) / 2
+    alike = joint_likeness(pose.xy, better.xy, body_area)
+    face = (pose.seen & better.seen)[FACE]
+    same_face = alike[FACE][face].mean() if face.sum() >= 2 else 0.0
+    return float(max(np.average(alike, weights=pose.trust + 1e-6), same_face))

@@ -1,0 +1,168 @@
+"""The method and the assembly of a scene, on made-up evidence."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from dolls import CALIBRATION, Group, doll
+
+from kinpose import JOINTS, Part
+from kinpose.body import FACE, HIPS, SHOULDERS, both
+from kinpose.evaluation.benchmark import positions
+from kinpose.evaluation.consistency import contradictions
+from kinpose.independent.reading import modes
+
+EMBRACE = Group([doll(140, 30, 200), doll(172, 15, 200)])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_mode_is_found_to_a_tenth_of_a_cell_despite_a_rival(seed):
+    peak = np.random.default_rng(seed).uniform(6, 12, 2)
+    cells = np.stack(np.meshgrid(np.arange(40), np.arange(20)), axis=-1)
+    heavy, light = (np.exp(-((cells - at) ** 2).sum(axis=2) / 4) for at in (peak, (30, 9)))
+    np.testing.assert_allclose(modes((heavy + 0.7 * light)[None])[0][0], peak, atol=0.1)
+
+
+def test_a_lone_person_is_read_back_whole():
+    group = Group([doll(150.3, 20.6, 200)])
+    scene = group.scene()
+    (person,) = scene
+    np.testing.assert_allclose(positions(person), group.dolls[0], atol=0.3)
+    assert (
+        {joint.state for joint in person.joints.values()}
+        == {stick.state for stick in person.sticks.values()}
+        == {"visible"}
+    )
+    np.testing.assert_allclose(
+        person.sticks["torso"].ends, [group.dolls[0][ends].mean(axis=0) for ends in (SHOULDERS, HIPS)], atol=0.3
+    )
+    np.testing.assert_allclose(person.box, group.box(0), atol=4)
+    assert (scene.mask(person) & (group.owners > 0)).sum() > 0.85 * (scene.mask(person) | (group.owners > 0)).sum()
+
+
+@pytest.mark.parametrize("turned_away", [False, True])
+def test_parts_have_the_persons_own_sides(turned_away):
+    group = Group([doll(150, 20, 200, turned_away)])
+    parts = group.scene().part_image
+    for part in list(Part)[1:]:
+        assert (parts[group.parts == part] == part).mean() > 0.7
+    assert (np.nonzero(parts == Part.LEFT_FOREARM)[1].mean() < 150) == turned_away
+
+
+def test_two_who_embrace_are_both_kept_and_the_hidden_joint_names_its_occluder():
+    scene = EMBRACE.scene()
+    front, back = EMBRACE.found(scene, 0), EMBRACE.found(scene, 1)
+    assert scene.front_to_back == [front.id, back.id]
+    assert (front.behind, back.behind) == ((), (front.id,))
+    wrist = back.joints["right_wrist"]
+    assert (wrist.state, wrist.hidden_by) == ("hidden", front.id)
+    assert wrist.visibility < 0.5 < back.joints["left_wrist"].visibility
+    assert wrist.score > wrist.visibility
+    np.testing.assert_allclose((wrist.x, wrist.y), EMBRACE.dolls[1][JOINTS.index("right_wrist")], atol=0.3)
+    assert back.sticks["right_forearm"].state == "hidden"
+
+
+def test_occlusion_outweighs_standing_lower():
+    group = Group([doll(150, 16, 200), doll(178, 24, 200)])
+    scene = group.scene()
+    assert scene[0] == group.found(scene, 0)
+
+
+def test_people_apart_are_behind_nobody():
+    group = Group([doll(70, 60, 170), doll(240, 10, 120)])
+    scene = group.scene()
+    assert [person.behind for person in scene] == [(), ()]
+    assert scene[0] == group.found(scene, 0)
+
+
+def test_a_duplicate_is_dropped_even_with_its_neighbours_wrist():
+    first, second = EMBRACE.candidate(0), EMBRACE.candidate(1)
+    joints = first.joints.copy()
+    joints[both("wrist")] = np.roll(joints[both("wrist")], 9, axis=2)
+    scene = EMBRACE.scene([replace(first, joints=joints, quality=0.7), first, second, second])
+    assert len(scene) == 2
+    np.testing.assert_allclose(positions(EMBRACE.found(scene, 0)), EMBRACE.dolls[0], atol=0.3)
+
+
+def test_a_joint_behind_its_own_body_or_a_thing():
+    group = Group([doll(150, 20, 200)])
+    candidate = group.candidate(0)
+    shown, own = candidate.shown.copy(), candidate.own.copy()
+    shown[FACE + both("ankle")] = 0.01
+    own[candidate.grid.centres()[..., 1] > 185] = 0
+    (person,) = group.scene([replace(candidate, shown=shown, own=own)])
+    assert (person.joints["nose"].state, person.joints["nose"].hidden_by) == ("hidden", "self")
+    assert (person.joints["left_ankle"].state, person.joints["left_ankle"].hidden_by) == ("hidden", "object")
+
+
+def test_a_waist_up_portrait_has_no_ankles_on_its_chest():
+    (person,) = Group([doll(150, 20, 380)]).scene()
+    for name in ("left_knee", "right_knee", "left_ankle", "right_ankle"):
+        joint = person.joints[name]
+        assert (joint.state, joint.hidden_by, joint.visibility) == ("outside", None, 0)
+        assert joint.y > 270
+    assert person.sticks["left_lower_leg"].state == "outside"
+
+
+def test_a_joint_without_evidence_is_unknown_but_lies_where_limbs_do():
+    group = Group([doll(150, 20, 200)])
+    candidate = group.candidate(0)
+    placed, joints = candidate.placed.copy(), candidate.joints.copy()
+    placed[both("ankle")], joints[both("ankle")] = 1e-4, 1 / joints[0].size
+    (person,) = group.scene([replace(candidate, placed=placed, joints=joints)])
+    ankle = person.joints["left_ankle"]
+    assert ankle.state == "unknown"
+    np.testing.assert_allclose((ankle.x, ankle.y), group.dolls[0][JOINTS.index("left_ankle")], atol=20)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_limb_prior_restores_its_own_template_from_a_torso_and_any_other_joints(seed):
+    rng = np.random.default_rng(seed)
+    template = CALIBRATION.limbs.template
+    turn = rng.uniform(-3, 3)
+    xy = rng.uniform(20, 90) * template @ [[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]] + 100
+    placed = rng.random(len(JOINTS)) < 0.3
+    placed[SHOULDERS + HIPS] = True
+    completed = CALIBRATION.limbs.complete(xy * placed[:, None], placed, np.array([0, 0, 9, 9]))
+    np.testing.assert_allclose(completed, xy, atol=1e-6)
+
+
+def test_no_candidates_make_an_empty_scene():
+    scene = EMBRACE.scene([])
+    assert (len(scene), scene.front_to_back, scene.person_image.any(), scene.part_image.any()) == (0, [], False, False)
+
+
+def test_there_is_no_cap_on_people():
+    group = Group([doll(20 + 30 * (i % 25), 5 + 62 * (i // 25), 55) for i in range(250)], (770, 630))
+    assert sorted(group.scene().front_to_back) == list(range(1, 251))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_scene_never_contradicts_itself_however_wrong_the_evidence(seed):
+    group, rng = Group.random(seed), np.random.default_rng(seed)
+    candidates = [
+        replace(
+            candidate,
+            joints=np.roll(candidate.joints, rng.integers(-6, 6, 2), axis=(1, 2)),
+            shown=rng.random(candidate.shown.shape) ** 0.1,
+            own=np.roll(candidate.own, rng.integers(-6, 6)) * rng.uniform(0.3, 1),
+            front=rng.random(candidate.front.shape),
+        )
+        for candidate in map(group.candidate, group.seen)
+    ]
+    scene = group.scene(candidates)
+    assert scene.front_to_back == list(range(1, len(scene) + 1))
+    assert list(contradictions(scene)) == []
+
+
+def test_each_kind_of_contradiction_is_noticed():
+    scene = EMBRACE.scene()
+    front, back = scene
+    stray = replace(front, joints={"nose": replace(front.joints["nose"], x=5)})
+    for change, words in [
+        ({"part_image": 0 * scene.part_image}, "not both"),
+        ({"people": (front,)}, "not those who have pixels"),
+        ({"people": (back, front)}, "behind somebody"),
+        ({"people": (stray, back)}, "visible nose"),
+    ]:
+        assert words in " ".join(contradictions(replace(scene, **change)))
