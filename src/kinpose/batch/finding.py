@@ -1,0 +1,116 @@
+"""Which files are the photos, and what each one's result is called."""
+
+import os
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kinpose.errors import LabelError
+from kinpose.formats.native import JSON, SUFFIXES
+from kinpose.photo import looks_like_photo
+
+# A file named like this is a photo even if it is broken, so that its failure is reported.
+PHOTO_SUFFIXES = {
+    ".jpg",
+    ".jpeg",
+    ".jpe",
+    ".jfif",
+    ".mpo",
+    ".png",
+    ".webp",
+    ".tif",
+    ".tiff",
+    ".bmp",
+    ".gif",
+    ".avif",
+    ".heic",
+    ".heif",
+    ".hif",
+}
+# Camera raw files and thumbnails start like a TIFF or JPEG, but what Pillow finds there is not the photo.
+SIDECAR_SUFFIXES = {
+    ".3fr",
+    ".arw",
+    ".cr2",
+    ".dng",
+    ".erf",
+    ".iiq",
+    ".nef",
+    ".nrw",
+    ".orf",
+    ".pef",
+    ".rw2",
+    ".sr2",
+    ".srw",
+    ".thm",
+}
+SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+
+
+@dataclass(frozen=True)
+class Job:
+    photo: Path
+    result: Path  # The JSON file.
+
+
+def find_jobs(inputs: Sequence[Path], out: Path) -> list[Job]:
+    """A result is named by its photo's path below the folder that was given.
+
+    If two inputs would then share a name, all are named from the folder that holds them all.
+    """
+    found: dict[Path, tuple[Path, Path]] = {}
+    for given in inputs:
+        root = given if given.is_dir() else given.parent
+        for photo in _walk(given, out.resolve(), set()) if given.is_dir() else [given]:
+            found.setdefault(photo.parent.resolve() / photo.name, (photo, root))
+    roots_of_name: dict[str, set[Path]] = {}
+    for photo, root in found.values():
+        roots_of_name.setdefault(_folded(photo.relative_to(root)), set()).add(root)
+    names = [photo.relative_to(root) for photo, root in found.values()]
+    if any(len(roots) > 1 for roots in roots_of_name.values()):
+        paths = [root.resolve() / name for (_, root), name in zip(found.values(), names, strict=True)]
+        shared = os.path.commonpath([path.parent for path in paths])
+        names = [path.relative_to(shared) for path in paths]
+    return [Job(photo, out / f"{name}{JSON}") for (photo, _), name in zip(found.values(), names, strict=True)]
+
+
+def photos_in(folder: Path) -> list[Path]:
+    """The photos of a labelled set."""
+    if not folder.is_dir() or not (photos := list(_walk(folder, folder, set()))):
+        raise LabelError(f"found no photos in {folder}")
+    return photos
+
+
+def _folded(name: Path) -> str:
+    """Many disks ignore letter case and how accents are encoded."""
+    return unicodedata.normalize("NFC", str(name)).casefold()
+
+
+def _walk(folder: Path, out: Path, visited: set[Path]) -> Iterator[Path]:
+    visited.add(folder.resolve())
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError:
+        yield folder  # Reading it as a photo fails too, and names the cause.
+        return
+    names = {entry.name for entry in entries}
+    for entry in entries:
+        if entry.name.startswith(".") or entry.name in SYSTEM_FOLDERS:
+            continue
+        if entry.is_dir():
+            if entry.resolve() != out and entry.resolve() not in visited:
+                yield from _walk(entry, out, visited)
+        elif not _is_result(entry.name, names) and _is_photo(entry):
+            yield entry
+
+
+def _is_result(name: str, siblings: set[str]) -> bool:
+    return any(name.endswith(suffix) and name.removesuffix(suffix) + JSON in siblings for suffix in SUFFIXES)
+
+
+def _is_photo(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    if not path.is_file():  # A link to a missing photo is worth a report. A pipe would block.
+        return suffix in PHOTO_SUFFIXES and not path.exists()
+    return suffix in PHOTO_SUFFIXES or (suffix not in SIDECAR_SUFFIXES and looks_like_photo(path))
