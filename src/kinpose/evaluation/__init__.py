@@ -1,0 +1,1 @@
+"""Measuring scenes against labelled photos."""

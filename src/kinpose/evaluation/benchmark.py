@@ -1,0 +1,58 @@
+"""What a labelled set offers to `kinpose evaluate`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinpose.body import JOINTS
+from kinpose.grid import Floats
+from kinpose.scene import Person, Scene
+
+# Named rows of observations. Tallies join by stacking their rows, so photos can be resampled.
+Tally: TypeAlias = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Curve:
+    x_label: str
+    y_label: str
+    x: list[float]
+    y: list[float]
+
+
+class Benchmark(ABC):
+    """A set's folder holds `images` and the labels."""
+
+    photos: list[Path]
+
+    def __init__(self, folder: Path) -> None:
+        self.images = folder / "images"
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def measure(self, index: int, scene: Scene) -> Tally:
+        """Compare the scene of `photos[index]` with its labels."""
+
+    @abstractmethod
+    def figures(self, tally: Tally) -> dict[str, float]:
+        """A figure with nothing to count is NaN."""
+
+    def curves(self, tally: Tally) -> dict[str, Curve]:
+        return {}
+
+
+def joined(tallies: Sequence[Tally]) -> Tally:
+    return {name: np.concatenate([tally[name] for tally in tallies]) for name in tallies[0]}
+
+
+def percent(hits: NDArray[Any]) -> float:
+    return 100 * float(hits.mean()) if hits.size else np.nan
+
+
+def positions(person: Person) -> Floats:
+    return np.array([(person.joints[name].x, person.joints[name].y) for name in JOINTS])

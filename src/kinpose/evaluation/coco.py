@@ -1,0 +1,134 @@
+"""Photos with COCO keypoints: poses, masks, hidden joints, occluders, sides and order."""
+
+import re
+from itertools import combinations, permutations
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinpose import models
+from kinpose.body import COCO_JOINTS, LIMBS, Flag, Part
+from kinpose.errors import LabelError
+from kinpose.evaluation.benchmark import Benchmark, Curve, Tally, percent, positions
+from kinpose.evaluation.occlusion import LIMB_ENDS, PCP_THRESHOLD, hidden_under, limb_errors, pair_up, roc
+from kinpose.evaluation.precision import NO_MATCHES, average_precision, match_masks, match_poses
+from kinpose.grid import Grid, box_iou
+from kinpose.labels.coco import CocoPhoto, LabelledPerson, read_coco
+from kinpose.scene import Person, Scene
+
+OVERLAP_IOU = 0.2
+PCP_THRESHOLDS = np.linspace(0.1, PCP_THRESHOLD, 9)
+
+Match = tuple[LabelledPerson, Person]
+
+
+class CocoBenchmark(Benchmark):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        labelled = read_coco(folder / "labels.json", self.images)
+        trained_on = set(map(int, models.TRAINED_COCO_IDS.read_text().split()))
+        self.labelled = [photo for photo in labelled if not _is_training_photo(photo.path, trained_on)]
+        self.photos = [photo.path for photo in self.labelled]
+        left_out = f"{len(labelled) - len(self.photos)} of {len(labelled)}"
+        note = f"Left out {left_out} photos: those of COCO that the shipped network may have trained on."
+        if not self.photos:
+            raise LabelError(f"{folder} has no photo to measure. {note}")
+        self.notes.append(note)
+
+    def measure(self, index: int, scene: Scene) -> Tally:
+        photo = self.labelled[index]
+        photo.check_size((scene.image.width, scene.image.height))
+        poses, scores = [positions(person) for person in scene], [person.score for person in scene]
+        matches = [(labelled, scene[place]) for labelled, place in pair_up(photo.people, poses)]
+        pose_rows = match_poses(photo, poses, scores)
+        all_masked = all(person.masked for person in photo.people)
+        return {
+            "poses": pose_rows,
+            "overlap_poses": pose_rows if _overlap(photo) else NO_MATCHES,
+            "masks": match_masks(photo, [scene.mask(person) for person in scene], scores) if all_masked else NO_MATCHES,
+            "found": np.arange(sum(person.posed for person in photo.people)) < len(matches),
+            "doubts": np.reshape([row for match in matches for row in _doubts(*match)], (-1, 2)),
+            "limbs": np.ravel(
+                [limb_errors(labelled, positions(person), _seen(person)) for labelled, person in matches]
+            ),
+            "sides": np.array([right for labelled, _ in matches for right in _sides(labelled, scene)], bool),
+            **_between_people(matches, scene),
+        }
+
+    def figures(self, tally: Tally) -> dict[str, float]:
+        hidden = tally["doubts"][:, 1] > 0
+        false, true = roc(tally["doubts"][:, 0], hidden) if 0 < hidden.sum() < len(hidden) else ([0, 1], [np.nan] * 2)
+        return {
+            "pose_ap": average_precision(tally["poses"]),
+            "overlap_pose_ap": average_precision(tally["overlap_poses"]),
+            "mask_ap": average_precision(tally["masks"]),
+            "people_found": percent(tally["found"]),
+            "hidden_auc": 100 * float(np.trapezoid(true, false)),
+            "occlusion_pcp": percent(tally["limbs"] <= PCP_THRESHOLD),
+            "hidden_by_accuracy": percent(tally["occluders"]),
+            "side_accuracy": percent(tally["sides"]),
+            "order_accuracy": percent(tally["order"]),
+        }
+
+    def curves(self, tally: Tally) -> dict[str, Curve]:
+        pcp = [percent(tally["limbs"] <= threshold) for threshold in PCP_THRESHOLDS]
+        curves = {
+            "occlusion_pcp": Curve("Error allowed, in limb lengths", "Limbs right (%)", PCP_THRESHOLDS.tolist(), pcp)
+        }
+        hidden = tally["doubts"][:, 1] > 0
+        if 0 < hidden.sum() < len(hidden):
+            false, true = roc(tally["doubts"][:, 0], hidden)
+            rates = np.linspace(0, 1, 101)
+            curves["occlusion_roc"] = Curve(
+                "Visible joints called hidden (%)",
+                "Hidden joints called hidden (%)",
+                (100 * rates).tolist(),
+                (100 * np.interp(rates, false, true)).tolist(),
+            )
+        return curves
+
+
+def _is_training_photo(path: Path, trained_on: set[int]) -> bool:
+    """Even ids are set aside for training, but for multiples of 8, which calibrate. train2017 gave more."""
+    if not (name := re.fullmatch(r"(?:COCO_\w+_)?(000000\d{6})", path.stem)):
+        return False
+    id = int(name[1])
+    return id in trained_on or (id % 2 == 0 and id % 8 != 0)
+
+
+def _overlap(photo: CocoPhoto) -> bool:
+    boxes = [person.box for person in photo.people if person.posed]
+    return any(box_iou(box, other) > OVERLAP_IOU for box, other in combinations(boxes, 2))
+
+
+def _seen(person: Person) -> NDArray[np.bool_]:
+    return np.array([person.joints[name].state == "visible" for name in COCO_JOINTS])
+
+
+def _doubts(labelled: LabelledPerson, person: Person) -> list[tuple[float, bool]]:
+    flags = zip(COCO_JOINTS, labelled.joints[:, 2], strict=True)
+    return [(1 - person.joints[name].visibility, flag == Flag.HIDDEN) for name, flag in flags if flag > Flag.ABSENT]
+
+
+def _sides(labelled: LabelledPerson, scene: Scene) -> list[bool]:
+    """At the middle of each seen limb that the part image calls a limb: is the side right?"""
+    ends = labelled.joints[LIMB_ENDS]
+    pixels = Grid.of_pixels(scene.image.width, scene.image.height)
+    given = pixels.read(scene.part_image, np.floor(ends[..., :2].mean(axis=1)))
+    counts = (ends[..., 2] == Flag.VISIBLE).all(axis=1) & (given >= Part.LEFT_UPPER_ARM)
+    return list((given % 2 == np.array(list(LIMBS)) % 2)[counts])
+
+
+def _between_people(matches: list[Match], scene: Scene) -> Tally:
+    """Somebody is in front if their mask covers a hidden joint of the other, and not the reverse."""
+    masks = {labelled: labelled.mask() for labelled, _ in matches if labelled.masked}
+    occluders, order = [], []
+    for (front, front_found), (back, back_found) in permutations(matches, 2):
+        if front.masked and (covered := hidden_under(back, masks[front])).any():
+            occluders += [
+                back_found.joints[COCO_JOINTS[j]].hidden_by == front_found.id for j in np.flatnonzero(covered)
+            ]
+            if back.masked and not hidden_under(front, masks[back]).any():
+                order.append(scene.front_to_back.index(front_found.id) < scene.front_to_back.index(back_found.id))
+    return {"occluders": np.array(occluders, bool), "order": np.array(order, bool)}

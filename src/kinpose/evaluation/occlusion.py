@@ -1,0 +1,54 @@
+"""Measures of poses under occlusion, against COCO's flags and masks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from kinpose.body import COCO_JOINTS, LIMBS, Flag, joint_likeness
+from kinpose.grid import Floats, Grid
+from kinpose.labels.coco import LabelledPerson
+
+MATCHING_OKS = 0.5
+PCP_THRESHOLD = 0.5
+LIMB_ENDS = np.array(list(LIMBS.values()))
+
+
+def oks(person: LabelledPerson, xy: Floats) -> float:
+    alike = joint_likeness(xy[: len(COCO_JOINTS)], person.joints[:, :2], person.area)
+    return float(alike[person.joints[:, 2] > Flag.ABSENT].mean())
+
+
+def pair_up(people: Sequence[LabelledPerson], poses: Sequence[Floats]) -> list[tuple[LabelledPerson, int]]:
+    """The labelled people who were found, each with the index of their own pose."""
+    posed = [person for person in people if person.posed]
+    table = np.reshape([oks(person, xy) for person in posed for xy in poses], (len(posed), len(poses)))
+    best = zip(*linear_sum_assignment(table, maximize=True), strict=True)
+    return [(posed[row], int(column)) for row, column in best if table[row, column] >= MATCHING_OKS]
+
+
+def limb_errors(person: LabelledPerson, xy: Floats, seen: NDArray[np.bool_]) -> Floats:
+    """For the occlusion-aware PCP of Eichner and Ferrari, section 10: each limb's error over its length.
+
+    A limb is seen when both its joints are. One rightly called unseen has no error, and a wrong call an endless one.
+    """
+    wanted = person.joints[LIMB_ENDS]
+    is_seen, called_seen = (wanted[..., 2] == Flag.VISIBLE).all(axis=1), seen[LIMB_ENDS].all(axis=1)
+    length = np.linalg.norm(wanted[:, 0, :2] - wanted[:, 1, :2], axis=1)
+    error = np.linalg.norm(xy[LIMB_ENDS] - wanted[..., :2], axis=2).mean(axis=1) / np.maximum(length, 1e-9)
+    return np.where(is_seen == called_seen, error * is_seen, np.inf)
+
+
+def hidden_under(person: LabelledPerson, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which of a person's hidden joints lie on a mask."""
+    on_mask = Grid.of_pixels(*mask.shape[::-1]).read(mask, np.floor(person.joints[:, :2]))
+    return np.asarray(on_mask & (person.joints[:, 2] == Flag.HIDDEN))
+
+
+def roc(doubts: Floats, hidden: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+    """The rates of false and of true alarms, as ever less doubt is needed to call a joint hidden."""
+    order = np.argsort(-doubts)
+    last_of_ties = np.append(np.diff(doubts[order]) != 0, True)
+    false, true = (np.r_[0, calls.cumsum()[last_of_ties]] / calls.sum() for calls in (~hidden[order], hidden[order]))
+    return false, true

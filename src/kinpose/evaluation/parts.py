@@ -1,0 +1,45 @@
+"""Photos with part images: recall and IoU for each kind of part."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinpose.body import KIND_OF_PART, PART_KINDS
+from kinpose.evaluation.benchmark import Benchmark, Tally
+from kinpose.grid import Floats
+from kinpose.labels.parts import VOID, read_part_set
+from kinpose.scene import Scene
+
+
+class PartBenchmark(Benchmark):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.labelled = read_part_set(folder / "parts7", self.images)
+        self.photos = [photo.path for photo in self.labelled]
+
+    def measure(self, index: int, scene: Scene) -> Tally:
+        return self.measure_parts(index, scene.part_image)
+
+    def measure_parts(self, index: int, parts: NDArray[np.uint8]) -> Tally:
+        wanted, kinds = self.labelled[index].kinds((parts.shape[1], parts.shape[0])), len(PART_KINDS)
+        pairs = (wanted.astype(int) * kinds + KIND_OF_PART[parts])[wanted != VOID]
+        return {"confusion": np.bincount(pairs, minlength=kinds**2).reshape(1, kinds, kinds)}
+
+    def figures(self, tally: Tally) -> dict[str, float]:
+        confusion = tally["confusion"].sum(axis=0)
+        recall, iou = _recall_and_iou(confusion)
+        person_recall, person_iou = _recall_and_iou(np.add.reduceat(np.add.reduceat(confusion, [0, 1]), [0, 1], axis=1))
+        return {
+            "part_miou": float(np.nanmean(iou)),
+            "person_iou": float(person_iou[1]),
+            "person_recall": float(person_recall[1]),
+            **{f"{kind}_iou": float(value) for kind, value in zip(PART_KINDS, iou, strict=True)},
+            **{f"{kind}_recall": float(value) for kind, value in zip(PART_KINDS, recall, strict=True)},
+        }
+
+
+def _recall_and_iou(confusion: NDArray[np.integer]) -> tuple[Floats, Floats]:
+    right, wanted, given = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    with np.errstate(invalid="ignore"):
+        return 100 * right / wanted, 100 * right / (wanted + given - right)

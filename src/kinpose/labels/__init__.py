@@ -1,0 +1,20 @@
+"""Readers of labelled photos, for training and for evaluation."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from kinpose.errors import LabelError
+
+
+@contextmanager
+def reading(path: Path, expected: str) -> Iterator[None]:
+    """Turn whatever goes wrong in parsing `path` into a message that says what it should have been."""
+    try:
+        yield
+    except OSError as error:
+        raise LabelError(f"{error.filename or path}: {error.strerror or error}") from error
+    except KeyError as error:
+        raise LabelError(f"{path} is not {expected}: it lacks {error}") from error
+    except (ValueError, TypeError, IndexError, AttributeError, NotImplementedError) as error:
+        raise LabelError(f"{path} is not {expected}: {error}") from error
