@@ -1,0 +1,1 @@
+"""What writes the files in `kinpose/models`."""

@@ -1,0 +1,1 @@
+"""Training the evidence network. Only `packs` and `sources` work without torch."""

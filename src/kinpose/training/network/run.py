@@ -1,0 +1,52 @@
+"""A whole training run in one folder: resume, train, export."""
+
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import torch
+
+from kinpose.training.network.card import describe_run, write_card
+from kinpose.training.network.export import export_float, quantise
+from kinpose.training.network.packs import read_pack
+from kinpose.training.network.recipe import Recipe
+from kinpose.training.network.trainer import Trainer
+from kinpose.training.network.weights import load_network, save_network
+
+CHECKPOINT_SECONDS = 120
+
+
+class Run:
+    """Goes on from the checkpoint in `folder`, if there is one."""
+
+    def __init__(self, packs: Sequence[Path], folder: Path, recipe: Recipe, start: Path | None, threads: int) -> None:
+        torch.manual_seed(recipe.seed)
+        torch.set_num_threads(1)  # The trainer's own threads do the work.
+        records = {path: read_pack(path) for path in packs}
+        network, history = load_network(start)
+        self.trainer = Trainer(network, [record for pack in records.values() for record in pack], recipe, threads)
+        self._history = [*history, describe_run(records, recipe, self.trainer.device.type)]
+        self._folder, self._checkpoint = folder, folder / "checkpoint.pt"
+        folder.mkdir(parents=True, exist_ok=True)
+        if self._checkpoint.exists():
+            self.trainer.resume(self._checkpoint, self._history)
+
+    def train(self) -> Iterator[dict[str, float]]:
+        """Yields each step's losses."""
+        saved_at = time.monotonic()
+        for losses in self.trainer.run():
+            if time.monotonic() - saved_at > CHECKPOINT_SECONDS or self.trainer.step == self.trainer.recipe.steps:
+                self.trainer.save(self._checkpoint, self._history)
+                saved_at = time.monotonic()
+            yield losses
+
+    def export(self) -> Path:
+        """Write the weights, both ONNX files and the card. Returns the 8-bit file."""
+        names = ("network.onnx", "network.float.onnx", "network.safetensors")
+        quantised, exact, weights = files = [self._folder / name for name in names]
+        save_network(self.trainer.network, self._history, weights)
+        # From the saved weights, so that the ONNX files can be made again from those alone.
+        export_float(load_network(weights)[0], exact)
+        quantise(exact, quantised)
+        write_card(self._folder / "network.md", files, self._history)
+        return quantised
