@@ -1,0 +1,62 @@
+"""Options and console output that the commands share."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from threadpoolctl import threadpool_limits
+
+from kinpose.errors import KinposeError
+from kinpose.settings import thread_count
+
+ModelOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="An ONNX file from `kinpose train network`, in place of the shipped one."),
+]
+ThreadsOption = Annotated[int | None, typer.Option(min=1, show_default="all cores", help="The most cores to use.")]
+
+_EXTRAS = {
+    "eval": ("matplotlib", "pycocotools"),
+    "train": ("huggingface_hub", "onnx", "pycocotools", "safetensors", "torch"),
+}
+
+# File names pass through these, so nothing in a message is markup.
+_messages = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+output = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, and whatever the terminal cannot encode."""
+    text = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+    return text.encode(output.encoding, "backslashreplace").decode(output.encoding)
+
+
+def say(text: str) -> None:
+    output.print(printable(text))
+
+
+def complain(text: str) -> None:
+    _messages.print(f"error: {printable(text)}", style="red")
+
+
+def counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
+
+
+def progress_bar() -> Progress:
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    return Progress(*columns, console=_messages, transient=True, disable=not _messages.is_terminal)
+
+
+def limit_threads(threads: int | None) -> int:
+    """Hold the numerical libraries loaded so far to the user's setting, and return it as a number."""
+    threadpool_limits(count := thread_count(threads))
+    return count
+
+
+def require_extra(extra: str) -> None:
+    if missing := [module for module in _EXTRAS[extra] if find_spec(module) is None]:
+        raise KinposeError(f"this command needs kinpose's `{extra}` extra: pip install {' '.join(missing)}")

@@ -1,0 +1,114 @@
+"""`kinpose train`."""
+
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated, Literal
+
+import typer
+
+from kinpose import models
+from kinpose.cli.common import ThreadsOption, counted, limit_threads, progress_bar, require_extra, say
+from kinpose.errors import KinposeError
+
+REPORT_STEPS = 50
+
+app = typer.Typer(no_args_is_help=True, help="Train and calibrate a network, on your own photos too.")
+
+
+@app.command()
+def pack(
+    kind: Annotated[Literal["coco", "lsp", "parts"], typer.Argument(help="The kind of labels.")],
+    labels: Annotated[
+        Path, typer.Argument(exists=True, help="A COCO keypoints file, a joints.mat, or a folder of part images.")
+    ],
+    photos: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="The folder of the photos.")],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", dir_okay=False, help="The pack to write.")],
+) -> None:
+    """Put labelled photos into a training pack."""
+    require_extra("train")
+    from kinpose.training.network.packs import write_pack
+    from kinpose.training.network.sources import SOURCES
+
+    if out.exists():
+        raise KinposeError(f"{out} exists: delete it, or choose another --out")
+    with progress_bar() as progress:
+        count = write_pack(out, progress.track(SOURCES[kind](labels, photos), description="Photos"))
+    say(f"Packed {counted(count, 'photo', 'photos')} into {out}")
+
+
+@app.command()
+def network(
+    packs: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False, help="Packs from `kinpose train pack`.")],
+    out: Annotated[
+        Path,
+        typer.Option(
+            "--out", "-o", metavar="DIR", file_okay=False, help="The folder for the checkpoint and the model."
+        ),
+    ],
+    start: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            show_default="DINOv2 from the hub",
+            help="A folder with DINOv2-small, or a network.safetensors to fine-tune.",
+        ),
+    ] = None,
+    recipe: Annotated[
+        Literal["cpu", "gpu"] | None,
+        typer.Option(
+            show_default="by the device", help="`cpu` leaves the first blocks frozen. `gpu` tunes all, in larger steps."
+        ),
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, show_default="the recipe's", help="The length of the run.")
+    ] = None,
+    rate: Annotated[float, typer.Option(min=0, help="A factor on the recipe's learning rates.")] = 1.0,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed draws other samples.")] = 0,
+    threads: ThreadsOption = None,
+) -> None:
+    """Train the evidence network. The same command resumes a run that was stopped."""
+    require_extra("train")
+    import torch
+
+    from kinpose.training.network.recipe import RECIPES
+    from kinpose.training.network.run import Run
+
+    usual = RECIPES[recipe or ("gpu" if torch.cuda.is_available() else "cpu")]
+    plan = replace(
+        usual,
+        steps=steps or usual.steps,
+        trunk_rate=rate * usual.trunk_rate,
+        head_rate=rate * usual.head_rate,
+        seed=seed,
+    )
+    run, recent = Run(packs, out, plan, start, limit_threads(threads)), []
+    say(f"Training on the device {run.trainer.device}, from step {run.trainer.step:,} of {plan.steps:,}")
+    with progress_bar() as progress:
+        for losses in progress.track(run.train(), plan.steps, completed=run.trainer.step, description="Steps"):
+            recent.append(losses)
+            if run.trainer.step % REPORT_STEPS == 0 or run.trainer.step == plan.steps:
+                means = (f"{name} {fmean(step[name] for step in recent):.3f}" for name in losses)
+                say(f"step {run.trainer.step}: {', '.join(means)}")
+                recent.clear()
+    say(f"Wrote {run.export()} and its card. Calibrate it with `kinpose train independent`.")
+
+
+@app.command()
+def independent(
+    model: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The network's ONNX file.")],
+    coco: Annotated[
+        Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with COCO keypoints.")
+    ],
+    parts: Annotated[Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with part images.")],
+    no_people: Annotated[Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with nobody.")],
+    threads: ThreadsOption = None,
+) -> None:
+    """Fit chances and thresholds to a network, on photos that it did not train on. They are saved beside it."""
+    require_extra("eval")
+    from kinpose.training.independent import fit_calibration
+
+    with progress_bar() as progress:
+        calibration = fit_calibration(model, coco, parts, no_people, limit_threads(threads), progress)
+    calibration.save(path := models.calibration_path(model))
+    say(f"Wrote {path}")

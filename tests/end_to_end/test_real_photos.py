@@ -1,0 +1,78 @@
+"""Floors on real photos, on samples small enough for every run. docs/accuracy.md has the full figures."""
+
+import numpy as np
+import pytest
+
+from kinpose.body import FACE, HIPS, SHOULDERS, both
+
+pytest.importorskip("pycocotools")
+
+from kinpose.evaluation.benchmark import joined, positions
+from kinpose.evaluation.comparison import BENCHMARKS
+from kinpose.evaluation.consistency import contradictions
+from kinpose.evaluation.occlusion import pair_up
+from kinpose.labels.coco import read_coco
+
+
+@pytest.fixture(scope="module")
+def coco(labelled_photos):
+    return read_coco(labelled_photos / "coco/labels.json", labelled_photos / "coco/images")
+
+
+@pytest.mark.parametrize(
+    ("kind", "every", "floors"),
+    [
+        ("coco", 16, {"pose_ap": 45, "hidden_auc": 80, "mask_ap": 35, "side_accuracy": 85}),
+        ("groups", 10, {"faces_found": 90}),
+        ("pascal", 12, {"part_miou": 58}),
+        ("buffy", 20, {"total_pcp": 90}),
+        ("parse", 12, {"strict_pcp": 72}),
+    ],
+)
+def test_figures_stay_above_their_floors(estimator, labelled_photos, kind, every, floors):
+    benchmark, tallies = BENCHMARKS[kind](labelled_photos / kind), []
+    for index in range(0, len(benchmark.photos), every):
+        scene = estimator.estimate(benchmark.photos[index])
+        assert list(contradictions(scene)) == []
+        tallies.append(benchmark.measure(index, scene))
+    figures = benchmark.figures(joined(tallies))
+    assert not {name: figures[name] for name, floor in floors.items() if not figures[name] >= floor}
+
+
+def test_streets_and_rooms_hold_almost_nobody(estimator, labelled_photos):
+    photos = sorted((labelled_photos / "no-people/images").iterdir())[::4]
+    assert len(photos) > 20
+    assert sum(len(estimator.estimate(photo)) for photo in photos) <= 3
+
+
+def test_the_face_of_somebody_seen_from_behind_is_not_visible(estimator, coco):
+    def turned_away(person):
+        left, right = person.joints[SHOULDERS]
+        return (
+            person.area > 5000
+            and left[2] == right[2] == 2
+            and left[0] < right[0]
+            and not person.joints[FACE[:3], 2].any()
+        )
+
+    states = []
+    for photo in [photo for photo in coco if any(map(turned_away, photo.people))][:20]:
+        scene = estimator.estimate(photo.path)
+        pairs = pair_up(photo.people, [positions(person) for person in scene])
+        states += [scene[place].joints["nose"].state for person, place in pairs if turned_away(person)]
+    assert len(states) >= 12
+    assert states.count("visible") <= 0.15 * len(states)
+
+
+def test_ankles_are_outside_a_photo_cut_at_the_waist(estimator, coco):
+    def standing(person):
+        rows = [person.joints[ends, 1].mean() for ends in (SHOULDERS, HIPS, both("ankle"))]
+        return person.joints[SHOULDERS + HIPS + both("ankle"), 2].all() and (np.diff(rows) > 50).all()
+
+    states = []
+    chosen = [(photo, person) for photo in coco for person in photo.people if standing(person)]
+    for photo, person in chosen[:20]:
+        scene = estimator.estimate(photo.open().crop((0, 0, photo.size[0], person.joints[HIPS, 1].mean())))
+        found = min(scene, key=lambda found: np.abs(positions(found)[SHOULDERS] - person.joints[SHOULDERS, :2]).sum())
+        states += [found.joints[f"{side}_ankle"].state for side in ("left", "right")]
+    assert states.count("outside") >= 0.9 * len(states) > 30
