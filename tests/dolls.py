@@ -50,7 +50,7 @@ CALIBRATION = Calibration(
     shown=Logistic({"shown": 1}),
     trust=Logistic({"sharp": 1}, bias=2),
     in_front=Logistic({"front": 0.5, "covers": 1, "lower": 1}),
-    thresholds=Thresholds(real=0.5, duplicate=0.5, hinted=0.1, seen=0.5),
+    thresholds=Thresholds(real=0.5, duplicate=0.5, fragment=0.8, hinted=0.1, seen=0.5),
     paint=PaintSettings(threshold=0.5, scene_weight=0.25),
     limbs=LimbPrior(doll(0, -0.5, 1 / 0.32)),
 )

@@ -108,6 +108,14 @@ def test_running_again_beside_the_photos_changes_nothing(estimator, photos):
     assert (len(first), contents(photos)) == (5, first)
 
 
+def test_what_a_killed_run_left_is_replaced(estimator, photos):
+    assert failures(estimator, [photos], photos) == []
+    whole = contents(photos)
+    (photos / "a.jpg.json").unlink()
+    assert failures(estimator, [photos], photos) == []
+    assert contents(photos) == whole
+
+
 def test_an_edited_photo_gets_a_new_result(estimator, photos, tmp_path):
     assert failures(estimator, [photos], tmp_path / "out") == []
     Image.new("RGB", (50, 50)).save(photos / "a.jpg")

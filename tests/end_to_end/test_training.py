@@ -29,7 +29,16 @@ from kinpose.training.network.views import Camera, View
 from kinpose.training.network.weights import load_network, save_network
 
 GROUPS = [Group.random(seed, most=3) for seed in range(6)]
-SMALL = replace(RECIPES["cpu"], steps=24, crops=3, scenes=1, crop_patches=(40, 60), scene_patches=(60, 80))
+SMALL = replace(
+    RECIPES["cpu"],
+    steps=30,
+    frozen_blocks=10,
+    head_rate=4e-3,
+    crops=3,
+    scenes=1,
+    crop_patches=(40, 60),
+    scene_patches=(60, 80),
+)
 
 
 @pytest.fixture(scope="module")
@@ -162,7 +171,7 @@ def test_the_export_equals_the_weights_at_another_size_and_has_a_card(trained):
         np.testing.assert_allclose(given, wanted[0].detach(), atol=2e-3)
     card = model.with_suffix(".md").read_text()
     assert kinpose.Estimator(model=model).made_by.model_sha256 in card
-    assert (len(history), "72 crops and 24 scenes" in card) == (1, True)
+    assert (len(history), "90 crops and 30 scenes" in card) == (1, True)
 
 
 def test_the_commands_from_labels_to_a_result(command, labelled, tmp_path, astronaut, pytestconfig):

@@ -84,6 +84,15 @@ def test_a_duplicate_is_dropped_even_with_its_neighbours_wrist():
     np.testing.assert_allclose(positions(EMBRACE.found(scene, 0)), EMBRACE.dolls[0], atol=0.3)
 
 
+def test_a_stray_arm_is_no_person_but_a_head_in_the_back_row_is():
+    group = Group([doll(150, 45, 200), doll(162, 15, 200)])
+    front, back = group.candidate(0), group.candidate(1)
+    on_arm = front.grid.centres()[..., 0] < 130
+    arm = replace(front, own=front.own * on_arm, joints=np.roll(front.joints, -9, axis=2), quality=0.6)
+    head = replace(back, own=back.own * (back.grid.centres()[..., 1] < 45), quality=0.5)
+    assert [person.score for person in group.scene([front, arm, head])] == [0.9, 0.5]
+
+
 def test_a_joint_behind_its_own_body_or_a_thing():
     group = Group([doll(150, 20, 200)])
     candidate = group.candidate(0)

@@ -65,7 +65,7 @@ def test_results_move_with_their_photos_and_never_show_a_changed_one(scene, tmp_
 
 def test_saving_spares_another_programs_json(scene, tmp_path):
     (sidecar := tmp_path / "a.jpg.json").write_text('{"title": "holiday"}')
-    with pytest.raises(ResultError, match="will not overwrite"):
+    with pytest.raises(ResultError, match="would overwrite"):
         scene.save(tmp_path / "a.jpg")
     assert (list(tmp_path.iterdir()), sidecar.read_text()) == ([sidecar], '{"title": "holiday"}')
 

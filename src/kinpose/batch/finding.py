@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kinpose.errors import LabelError
-from kinpose.formats.native import JSON, SUFFIXES
+from kinpose.formats.native import JSON, is_result_file
 from kinpose.photo import looks_like_photo
 
 # A file named like this is a photo even if it is broken, so that its failure is reported.
@@ -94,19 +94,14 @@ def _walk(folder: Path, out: Path, visited: set[Path]) -> Iterator[Path]:
     except OSError:
         yield folder  # Reading it as a photo fails too, and names the cause.
         return
-    names = {entry.name for entry in entries}
     for entry in entries:
         if entry.name.startswith(".") or entry.name in SYSTEM_FOLDERS:
             continue
         if entry.is_dir():
             if entry.resolve() != out and entry.resolve() not in visited:
                 yield from _walk(entry, out, visited)
-        elif not _is_result(entry.name, names) and _is_photo(entry):
+        elif _is_photo(entry) and not is_result_file(entry):
             yield entry
-
-
-def _is_result(name: str, siblings: set[str]) -> bool:
-    return any(name.endswith(suffix) and name.removesuffix(suffix) + JSON in siblings for suffix in SUFFIXES)
 
 
 def _is_photo(path: Path) -> bool:

@@ -7,10 +7,8 @@ from pathlib import Path
 from kinpose.batch.finding import Job
 from kinpose.errors import KinposeError, ResultError
 from kinpose.estimator import Estimator
-from kinpose.files import replacing, sha256_of
-from kinpose.formats.native import OVERLAY, SUFFIXES, read_image_info, result_file
-
-JPEG_MAX_SIDE = 65500
+from kinpose.files import sha256_of
+from kinpose.formats.native import SUFFIXES, check_replaceable, read_image_info, result_file, write_overlay
 
 
 @dataclass(frozen=True)
@@ -39,10 +37,7 @@ def run_jobs(estimator: Estimator, jobs: Sequence[Job]) -> Iterator[Outcome]:
 
 def _run(estimator: Estimator, job: Job) -> int:
     scene = estimator.estimate(job.photo)
-    overlay = scene.draw()
-    overlay.thumbnail((JPEG_MAX_SIDE, JPEG_MAX_SIDE))
-    with replacing(result_file(job.result, OVERLAY)) as file:
-        overlay.save(file, "JPEG", quality=90, subsampling=0)
+    write_overlay(scene.draw(), job.result)
     scene.save(job.result)
     return len(scene)
 
@@ -53,12 +48,13 @@ def _check_nothing_is_lost(job: Job, photos: set[Path]) -> None:
     for suffix in SUFFIXES:
         if (path := result_file(job.result, suffix)).resolve() in photos:
             raise ResultError(f"{refusal} the photo {path}; choose another --out")
+    try:
+        check_replaceable(job.result)
+    except ResultError as error:
+        raise ResultError(f"{job.photo}: {error}; choose another --out") from error
     if not job.result.exists() or not job.photo.is_file():
         return
-    try:
-        earlier = read_image_info(job.result)
-    except ResultError as error:
-        raise ResultError(f"{refusal} a file; choose another --out ({error})") from error
+    earlier = read_image_info(job.result)
     same_file = earlier.path is not None and earlier.path.exists() and earlier.path.samefile(job.photo)
     if not same_file and earlier.sha256 != sha256_of(job.photo):
         raise ResultError(

@@ -15,7 +15,7 @@ PATCH = 14
 STRIDE = 3.5
 GREY = 114  # The colour beyond the photo's edge.
 CROP_MARGIN = 1.25
-CROP_PATCHES = 252
+CROP_PATCHES = 216
 ASPECT_RANGE = (0.5, 1.5)
 ANCHOR_SIGMA = 10
 REACH_UNIT = 32  # A `box` map holds the log of a distance in these units.
@@ -55,7 +55,7 @@ def crop_step(box: NDArray[np.floating], size: tuple[int, int]) -> float:
 
 def reach_in_cells(box_maps: NDArray[np.floating]) -> NDArray[np.floating]:
     """The four `box` maps -> (rows, columns, 4) distances to the left, top, right and bottom edge."""
-    return REACH_UNIT / STRIDE * np.exp(np.moveaxis(box_maps, 0, -1).clip(-4, 4))
+    return np.asarray(REACH_UNIT / STRIDE * np.exp(np.moveaxis(box_maps, 0, -1).clip(-4, 4)))
 
 
 def prompt_for(

@@ -6,18 +6,21 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 from scipy.special import expit, softmax
 
 from kinpose.evidence import contract
 from kinpose.evidence.base import Candidate, Evidence
 from kinpose.evidence.runtime import Runtime
-from kinpose.evidence.search import Detection, search
+from kinpose.evidence.search import FAINTEST_PEAK, Findings, search
 from kinpose.grid import OUTWARDS, Floats, Grid, box_iou, intersection
 
 MOST_CROPS = 3
 AGREEING_IOU = 0.78
 PROMISING_QUALITY = 0.2
-SMALLEST_BOX = 4
+SMALLEST_BOX = 4  # In pixels.
+SMALLEST_BLOB = 150  # In cells of the part map.
+CLAIMED_SHARE = 0.1
 
 
 class NetworkEvidence:
@@ -31,28 +34,32 @@ class NetworkEvidence:
         pixels = Grid.of_pixels(*photo.size)
         with ThreadPoolExecutor(self._threads) as pool:
             found = search(partial(self._runtime.look, photo), pixels, pool)
-            candidates = list(pool.map(partial(self._describe, photo), found.detections))
+            candidates = list(pool.map(lambda d: self._describe(photo, d.box, d.anchor, d.score), found.detections))
+            missed = _unclaimed_blobs(found, candidates)
+            candidates += pool.map(lambda box: self._describe(photo, box, None, FAINTEST_PEAK), missed)
         return Evidence(pixels, found.grid, found.parts, candidates)
 
-    def _describe(self, photo: Image.Image, detection: Detection) -> Candidate:
+    def _describe(self, photo: Image.Image, box: Floats, anchor: Floats | None, detection: float) -> Candidate:
         """Each crop says where the box really is, and a crop that was far off is taken again."""
-        box = detection.box
         for _ in range(MOST_CROPS):
-            candidate, box = self._crop(photo, detection, box)
+            candidate, box = self._crop(photo, box, anchor, detection)
             if candidate.quality < PROMISING_QUALITY or box_iou(box, candidate.box) > AGREEING_IOU:
                 break
         return candidate
 
-    def _crop(self, photo: Image.Image, detection: Detection, box: Floats) -> tuple[Candidate, Floats]:
+    def _crop(
+        self, photo: Image.Image, box: Floats, anchor: Floats | None, detection: float
+    ) -> tuple[Candidate, Floats]:
         middle, sides = (box[:2] + box[2:]) / 2, np.maximum(box[2:] - box[:2], SMALLEST_BOX)
         box, size = np.r_[middle - sides / 2, middle + sides / 2], contract.crop_size(sides[0] / sides[1])
         half = contract.crop_step(box, size) * np.array(size) / 2
         canvas = Grid(np.r_[middle - half, middle + half], *size)
-        *corners, anchor = canvas.to_cells(np.array([box[:2], box[2:], detection.anchor])) + 0.5
-        grid, maps, whole = self._runtime.look(photo, canvas, contract.prompt_for(np.ravel(corners), anchor, size))
+        corners = canvas.to_cells(box.reshape(2, 2)) + 0.5
+        spot = None if anchor is None else canvas.to_cells(anchor) + 0.5
+        grid, maps, whole = self._runtime.look(photo, canvas, contract.prompt_for(corners.ravel(), spot, size))
         candidate = Candidate(
             box=box,
-            detection=detection.score,
+            detection=detection,
             quality=float(expit(whole[-1])),
             grid=grid,
             joints=softmax(maps["joints"], axis=(1, 2)),
@@ -70,3 +77,19 @@ def _agreed_box(candidate: Candidate, log_reach: Floats) -> Floats:
     votes, reach = candidate.grid.centres(), contract.reach_in_cells(log_reach)
     edges = np.tile(votes, 2) + reach * np.tile(candidate.grid.step, 2) * OUTWARDS
     return np.asarray(np.average(edges, (0, 1), (candidate.own[..., None] ** 2 + 1e-9) / (reach + 3) ** 2))
+
+
+def _unclaimed_blobs(found: Findings, candidates: list[Candidate]) -> list[Floats]:
+    """Boxes round people whom the part map shows but no anchor marks. Most have no face in the photo."""
+    claimed = np.zeros(found.parts.shape[1:], bool)
+    for candidate in candidates:
+        if seen := found.grid.within(candidate.grid.box):
+            claimed[seen[0]] |= candidate.grid.resample(candidate.own[None], seen[1])[0] > 0.5
+    blobs, _ = ndimage.label(found.parts[0] < 0.5)
+    boxes = []
+    for number, (rows, columns) in enumerate(ndimage.find_objects(blobs), 1):
+        claims = claimed[rows, columns][blobs[rows, columns] == number]
+        if len(claims) >= SMALLEST_BLOB and claims.mean() < CLAIMED_SHARE:
+            corners = np.array([[columns.start, rows.start], [columns.stop, rows.stop]])
+            boxes.append(found.grid.to_photo(corners - 0.5).ravel())
+    return boxes

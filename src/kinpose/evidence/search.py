@@ -14,8 +14,8 @@ from kinpose.evidence.contract import PATCH, STRIDE, reach_in_cells
 from kinpose.grid import OUTWARDS, Floats, Grid, area, inside, intersection
 
 # Lengths are in pixels of the canvas that the network sees.
-FIRST_AREA = 640 * PATCH**2
-TILE_SIDE, TILE_MARGIN = 350, 42
+FIRST_AREA = 480 * PATCH**2
+TILE_SIDE, TILE_MARGIN = 290, 35
 MOST_FIRST_TILES = 16  # Along a panorama.
 SMALL_PERSON = 60  # The root of a box's area, below which a closer look finds more.
 # Steps are photo pixels to a canvas pixel.

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from kinpose.body import JOINTS, STICKS
 from kinpose.draw.colours import PART_PALETTE
@@ -21,6 +22,8 @@ from kinpose.scene import ImageInfo, Joint, MadeBy, Person, Scene, Stick
 
 VERSION = 1
 JSON, PEOPLE, PARTS, OVERLAY = SUFFIXES = (".json", ".people.png", ".parts.png", ".overlay.jpg")
+MARK = "kinpose"  # The comment in each of our images, so that no photo is taken for one.
+JPEG_MAX_SIDE = 65500
 
 
 def result_file(path: Path, suffix: str) -> Path:
@@ -31,16 +34,14 @@ def result_file(path: Path, suffix: str) -> Path:
 def write_scene(scene: Scene, path: Path) -> Path:
     """The JSON goes last, so where it exists its images are whole and belong to it."""
     target = result_file(path, JSON)
-    if target.exists():
-        try:
-            read_image_info(target)
-        except ResultError as error:
-            raise ResultError(f"will not overwrite a file: {error}") from error
+    check_replaceable(path)
+    mark = PngInfo()
+    mark.add_text("comment", MARK)
     parts = Image.fromarray(scene.part_image)
     parts.putpalette(PART_PALETTE)
     with replacing(result_file(path, PEOPLE)) as people_file, replacing(result_file(path, PARTS)) as parts_file:
-        Image.fromarray(scene.person_image).save(people_file, "PNG", compress_level=3)
-        parts.save(parts_file, "PNG", bits=8, compress_level=3)
+        Image.fromarray(scene.person_image).save(people_file, "PNG", compress_level=3, pnginfo=mark)
+        parts.save(parts_file, "PNG", bits=8, compress_level=3, pnginfo=mark)
         target.unlink(missing_ok=True)
     document = {
         "version": VERSION,
@@ -51,6 +52,29 @@ def write_scene(scene: Scene, path: Path) -> Path:
     }
     write_text(target, json.dumps(document, allow_nan=False) + "\n")
     return target
+
+
+def write_overlay(overlay: Image.Image, path: Path) -> None:
+    overlay.thumbnail((JPEG_MAX_SIDE, JPEG_MAX_SIDE))
+    with replacing(result_file(path, OVERLAY)) as file:
+        overlay.save(file, "JPEG", quality=90, subsampling=0, comment=MARK)
+
+
+def check_replaceable(path: Path) -> None:
+    """Raise if a file that kinpose did not write has the name of one of this result's."""
+    for file in (result_file(path, suffix) for suffix in SUFFIXES):
+        if file.exists() and not is_result_file(file):
+            raise ResultError(f"the result would overwrite {file}, which is not part of a result that kinpose can read")
+
+
+def is_result_file(path: Path) -> bool:
+    with suppress(ResultError, OSError):
+        if path.name.endswith(JSON):
+            return bool(read_image_info(path))
+        if path.name.endswith(SUFFIXES):
+            with own_size_limit(), Image.open(path, formats=["JPEG", "PNG"]) as image:
+                return image.info.get("comment") in (MARK, MARK.encode())
+    return False
 
 
 def read_scene(path: Path) -> Scene:

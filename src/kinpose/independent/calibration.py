@@ -17,6 +17,7 @@ from kinpose.logistic import Logistic
 class Thresholds:
     real: float  # The least chance of being a person.
     duplicate: float  # The most that two people's poses may be alike.
+    fragment: float  # The greatest share of somebody's pixels that better people may claim too.
     hinted: float  # The least chance of having a position at which a joint's map still beats the limb prior.
     seen: float  # The least visibility of a visible joint.
 

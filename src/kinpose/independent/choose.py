@@ -10,6 +10,8 @@ from kinpose.grid import Grid, area, inside, intersection
 from kinpose.independent.calibration import Calibration
 from kinpose.independent.reading import Reading
 
+FAINTEST_CLAIM = 0.3
+
 
 def choose(readings: Iterable[Reading], pixels: Grid, calibration: Calibration) -> list[Pose]:
     """The poses of the real people, best first, without duplicates."""
@@ -18,8 +20,9 @@ def choose(readings: Iterable[Reading], pixels: Grid, calibration: Calibration) 
     kept: list[Pose] = []
     boxes = np.empty((len(poses), 4))
     for pose in poses:
-        rivals = np.flatnonzero(area(intersection(boxes[: len(kept)], pose.candidate.box)))
-        if all(likeness(pose, kept[rival]) < calibration.thresholds.duplicate for rival in rivals):
+        rivals = [kept[i] for i in np.flatnonzero(area(intersection(boxes[: len(kept)], pose.candidate.box)))]
+        new_pose = all(likeness(pose, rival) < calibration.thresholds.duplicate for rival in rivals)
+        if new_pose and taken_share(pose, rivals) < calibration.thresholds.fragment:
             boxes[len(kept)] = pose.candidate.box
             kept.append(pose)
     return kept
@@ -51,3 +54,13 @@ def likeness(pose: Pose, better: Pose) -> float:
     face = (pose.seen & better.seen)[FACE]
     same_face = alike[FACE][face].mean() if face.sum() >= 2 else 0.0
     return float(max(np.average(alike, weights=pose.trust + 1e-6), same_face))
+
+
+def taken_share(pose: Pose, better: list[Pose]) -> float:
+    """The share of a candidate's claim to pixels that better people make too. A stray arm has none of its own."""
+    claimed = pose.candidate.own > FAINTEST_CLAIM
+    xy, claim = pose.candidate.grid.centres()[claimed], pose.candidate.own[claimed]
+    rival_claim = np.zeros_like(claim)
+    for rival in (other.candidate for other in better):
+        rival_claim += rival.grid.read(rival.own, xy) * inside(xy, rival.grid.box)
+    return float(np.minimum(claim, rival_claim).sum() / max(claim.sum(), 1e-9))

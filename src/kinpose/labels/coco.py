@@ -47,6 +47,11 @@ class CocoPhoto:
     size: tuple[int, int]
     people: list[LabelledPerson]
 
+    @property
+    def crowded(self) -> bool:
+        """It may show people whom nobody labelled."""
+        return len(self.people) >= CROWDED or any(person.crowd for person in self.people)
+
     def open(self) -> Image.Image:
         photo = read_photo(self.path).image
         self.check_size(photo.size)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from rich.progress import Progress
+from scipy.optimize import linear_sum_assignment
 
 from kinpose.assembly.order import depth_cues, touching
 from kinpose.assembly.paint import PaintSettings, paint
@@ -23,7 +24,7 @@ from kinpose.grid import Floats, box_iou
 from kinpose.independent.calibration import Calibration, Thresholds
 from kinpose.independent.choose import choose
 from kinpose.independent.reading import Reading, read
-from kinpose.labels.coco import CROWDED, CocoPhoto, LabelledPerson, read_coco
+from kinpose.labels.coco import CocoPhoto, LabelledPerson, read_coco
 from kinpose.logistic import Cues, Logistic
 from kinpose.parallel import in_parallel
 from kinpose.photo import read_photo
@@ -85,6 +86,9 @@ def fit(
     """First the chances, then each threshold in turn by the figure that it governs, and last the order."""
     calibration = _fit_chances(network_sha256, labelled, with_nobody)
 
+    def net_people(trial: Calibration) -> float:
+        return sum(_net_people(photo, sighting.poses(trial)) for photo, sighting in labelled)
+
     def pose_ap(trial: Calibration) -> float:
         found = ((photo, sighting.poses(trial)) for photo, sighting in labelled)
         return average_precision(
@@ -105,10 +109,11 @@ def fit(
         painted = (paint(sighting.poses(trial), sighting.evidence, trial.paint)[1] for sighting in with_parts)
         return part_set.figures(joined([part_set.measure_parts(*entry) for entry in enumerate(painted)]))["part_miou"]
 
-    calibration = _tuned(calibration, "thresholds", "duplicate", (0.4, 0.5, 0.6, 0.7), pose_ap)
-    calibration = _tuned(calibration, "thresholds", "hinted", (0.02, 0.05, 0.1, 0.2), pose_ap)
+    calibration = _tuned(calibration, "thresholds", "duplicate", (0.4, 0.5, 0.6, 0.7), net_people)
+    calibration = _tuned(calibration, "thresholds", "fragment", (0.6, 0.7, 0.8, 0.9), net_people)
+    calibration = _tuned(calibration, "thresholds", "hinted", (0.05, 0.1, 0.2, 0.3), pose_ap)
     calibration = _tuned(calibration, "thresholds", "seen", (0.4, 0.5, 0.6, 0.7), occlusion_pcp)
-    calibration = _tuned(calibration, "paint", "scene_weight", (0.1, 0.25, 0.4), part_miou)
+    calibration = _tuned(calibration, "paint", "scene_weight", (0.2, 0.35, 0.5), part_miou)
     calibration = _tuned(calibration, "paint", "threshold", (0.3, 0.4, 0.5), part_miou)
     pairs = [pair for photo, sighting in labelled for pair in _ordered_pairs(photo, sighting, calibration)]
     return replace(calibration, in_front=fit_logistic(pairs, "one person who hides another", ridge=2, bias=False))
@@ -139,7 +144,7 @@ def _fit_chances(
         shown=_fit_joints(matches, lambda person, _: _if_placed(person, person.joints[:, 2] == Flag.VISIBLE)),
         trust=_fit_joints(matches, lambda p, xy: _if_placed(p, joint_likeness(xy, p.joints[:, :2], p.area))),
         in_front=Logistic({}),
-        thresholds=Thresholds(real=round(bar, 4), duplicate=0.5, hinted=0.1, seen=0.5),
+        thresholds=Thresholds(real=round(bar, 4), duplicate=0.5, fragment=0.8, hinted=0.1, seen=0.5),
         paint=PaintSettings(threshold=0.4, scene_weight=0.25),
         limbs=fit_limb_prior([_known_joints(*match) for match in matches]),
     )
@@ -152,8 +157,22 @@ def _verdict(reading: Reading, photo: CocoPhoto) -> tuple[Floats, Floats]:
         return np.ones(()), np.array(quality)
     if any(box_iou(person.box, reading.candidate.box) >= SAME_PERSON_IOU for person in photo.people):
         return np.ones(()), np.array(np.nan)
-    crowded = len(photo.people) >= CROWDED or any(person.crowd for person in photo.people)
-    return np.array(np.nan if crowded else 0.0), np.array(quality)
+    return np.array(np.nan if photo.crowded else 0.0), np.array(quality)
+
+
+def _net_people(photo: CocoPhoto, poses: list[Pose]) -> float:
+    """People found, less half of the poses left over. AP would hardly notice a duplicate with a low score."""
+    if photo.crowded:
+        return 0
+    same = [
+        box_iou(person.box, pose.candidate.box) >= SAME_PERSON_IOU
+        or (person.posed and oks(person, pose.xy) >= SAME_PERSON_OKS)
+        for person in photo.people
+        for pose in poses
+    ]
+    table = np.reshape(same, (len(photo.people), len(poses)))
+    found = table[linear_sum_assignment(table, maximize=True)].sum()
+    return float(found - (len(poses) - found) / 2)
 
 
 def _fit_joints(matches: list[Match], target: Callable[[LabelledPerson, Floats], Floats]) -> Logistic:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from kinpose.evidence.contract import CROP_PATCHES
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -19,14 +21,14 @@ class Recipe:
 
 RECIPES = {
     "cpu": Recipe(
-        steps=3200,
+        steps=2900,
         frozen_blocks=5,
         crops=33,
         scenes=4,
         trunk_rate=2.5e-4,
         head_rate=1.5e-3,
-        crop_patches=(120, 252),
-        scene_patches=(240, 560),
+        crop_patches=(120, CROP_PATCHES),
+        scene_patches=(240, 520),
     ),
     "gpu": Recipe(
         steps=8000,
@@ -35,7 +37,7 @@ RECIPES = {
         scenes=24,
         trunk_rate=2.5e-4,
         head_rate=1.5e-3,
-        crop_patches=(200, 280),
-        scene_patches=(500, 1000),
+        crop_patches=(160, CROP_PATCHES),
+        scene_patches=(400, 600),
     ),
 }

@@ -37,7 +37,10 @@ class Lottery(Generic[T]):
         self, items: Sequence[T], group: Callable[[T], str], odds: Callable[[T], float], shares: dict[str, float]
     ) -> None:
         self._items = [items[index] for index in np.random.default_rng(0).permutation(len(items))]
-        groups, weights = np.array([group(item) for item in self._items]), np.array([odds(i) for i in self._items])
+        groups, weights = (
+            np.array([group(item) for item in self._items]),
+            np.array([odds(i) for i in self._items], float),
+        )
         for name in set(groups):
             weights[groups == name] *= shares[name] / weights[groups == name].sum()
         self._marks = np.cumsum(weights) / weights.sum()
@@ -84,7 +87,7 @@ class Sampler:
 
     def scenes(self, first: int, count: int, patches: float, rng: np.random.Generator) -> Targets:
         assert self._scenes is not None
-        size = contract.canvas_size(np.exp(rng.uniform(-0.3, 0.5)), patches)
+        size = contract.canvas_size(np.exp(rng.uniform(-0.3, 0.5)), patches * np.exp(rng.uniform(-0.3, 0.3)))
         return _stack([self._scene(record, size, rng) for record in self._scenes.draw(first, count)])
 
     def _crop(self, shot: Shot, size: tuple[int, int], rng: np.random.Generator) -> Targets:

@@ -21,6 +21,7 @@ from kinpose.training.network.weights import History
 
 CROP_BATCHES = 3  # A step's crops come in this many shapes.
 WARM_UP_STEPS = 40
+GROWING_SHARE = 0.85  # The rest of a run is at full size, or the network keeps guessing boxes too small.
 RATE_DECAY_PER_BLOCK = 0.9
 SCENE_WEIGHT = 0.5
 
@@ -33,7 +34,7 @@ class Steps(Dataset[list[Batch]]):
 
     def __getitem__(self, step: int) -> list[Batch]:
         recipe, rng = self._recipe, np.random.default_rng([self._recipe.seed, step])
-        growth, turn = (step / recipe.steps) ** 3, recipe.seed * recipe.steps + step
+        growth, turn = min(step / (GROWING_SHARE * recipe.steps), 1) ** 3, recipe.seed * recipe.steps + step
         crop_patches, scene_patches = (
             small + growth * (large - small) for small, large in (recipe.crop_patches, recipe.scene_patches)
         )
