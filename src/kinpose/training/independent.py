@@ -109,8 +109,8 @@ def fit(
         painted = (paint(sighting.poses(trial), sighting.evidence, trial.paint)[1] for sighting in with_parts)
         return part_set.figures(joined([part_set.measure_parts(*entry) for entry in enumerate(painted)]))["part_miou"]
 
-    calibration = _tuned(calibration, "thresholds", "duplicate", (0.4, 0.5, 0.6, 0.7), net_people)
-    calibration = _tuned(calibration, "thresholds", "fragment", (0.6, 0.7, 0.8, 0.9), net_people)
+    calibration = _tuned(calibration, "thresholds", "duplicate", (0.7, 0.6, 0.5, 0.4), net_people)
+    calibration = _tuned(calibration, "thresholds", "fragment", (0.9, 0.8, 0.7, 0.6), net_people)
     calibration = _tuned(calibration, "thresholds", "hinted", (0.05, 0.1, 0.2, 0.3), pose_ap)
     calibration = _tuned(calibration, "thresholds", "seen", (0.4, 0.5, 0.6, 0.7), occlusion_pcp)
     calibration = _tuned(calibration, "paint", "scene_weight", (0.2, 0.35, 0.5), part_miou)

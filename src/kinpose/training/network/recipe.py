@@ -21,7 +21,7 @@ class Recipe:
 
 RECIPES = {
     "cpu": Recipe(
-        steps=2900,
+        steps=2800,
         frozen_blocks=5,
         crops=33,
         scenes=4,
