@@ -19,10 +19,11 @@ TILE_SIDE, TILE_MARGIN = 290, 35
 MOST_FIRST_TILES = 16  # Along a panorama.
 SMALL_PERSON = 60  # The root of a box's area, below which a closer look finds more.
 # Steps are photo pixels to a canvas pixel.
-BLIND_STEP = 5.5  # Above this, people can vanish without a trace, so every tile gets a closer look.
-FINEST_STEP = 1.3  # Below this, a closer look shows nothing new.
+BLIND_STEP = 6  # Above this, people can vanish without a trace, so every tile gets a closer look.
+FINEST_STEP = 1.5  # Below this, a closer look shows nothing new.
 FAINTEST_PEAK = 0.28
 SURE_PEAK = 0.4
+_AROUND = np.array(list(product((-1, 0, 1), repeat=2)))
 
 Look = Callable[[Grid], tuple[Grid, dict[str, Floats], Floats]]
 
@@ -54,10 +55,7 @@ def search(look: Look, pixels: Grid, pool: Executor) -> Findings:
     """Everybody's anchor and box, and a part map of the whole photo."""
     step = max(float(np.sqrt(area(pixels.box) / FIRST_AREA)), max(pixels.size) / (MOST_FIRST_TILES * TILE_SIDE))
     grid = pixels.divided(*np.ceil(np.array(pixels.size) / (step * STRIDE / 2)).astype(int).tolist())
-    parts, looks = (
-        np.zeros((len(PART_KINDS), grid.rows, grid.columns), np.float32),
-        np.zeros(grid.size[::-1], np.float32),
-    )
+    parts = np.zeros((len(PART_KINDS), grid.rows, grid.columns), np.float32)
     detections: list[Detection] = []
     tiles = list(_tiles(pixels, step))
     while tiles:
@@ -70,12 +68,11 @@ def search(look: Look, pixels: Grid, pool: Executor) -> Findings:
             leads += list(_strays(tile, cells, kinds, detections))
             if seen := grid.within(cells.box):
                 parts[:, *seen[0]] += cells.resample(kinds, seen[1])
-                looks[seen[0]] += 1
         places = np.reshape(leads, (-1, 2))
         closer = _tiles(pixels, step / 2) if step > FINEST_STEP else ()
         tiles = [tile for tile in closer if step > BLIND_STEP or inside(places, tile.core).any()]
         step /= 2
-    return Findings(_distinct(detections), grid, parts / np.maximum(looks, 1))
+    return Findings(_distinct(detections), grid, parts / parts.sum(axis=0).clip(1e-6))
 
 
 def _tiles(pixels: Grid, step: float) -> Iterator[Tile]:
@@ -96,9 +93,7 @@ def _detections(tile: Tile, cells: Grid, maps: dict[str, Floats], kinds: Floats,
     peaks = (smooth == ndimage.maximum_filter(smooth, 3)) & (heat > FAINTEST_PEAK) & on_somebody
     for row, column in np.argwhere(peaks):
         # Every cell round the peak has its own idea of the anchor and the box, and their mean is steadier.
-        rows, columns = np.mgrid[
-            max(row - 1, 0) : min(row + 2, cells.rows), max(column - 1, 0) : min(column + 2, cells.columns)
-        ].reshape(2, -1)
+        rows, columns = (_AROUND + np.array([row, column])).clip(0, np.subtract(heat.shape, 1)).T
         xy, weights = cells.to_photo(np.c_[columns, rows]), heat[rows, columns] ** 2
         reach = reach_in_cells(maps["box"][:, rows, columns])
         anchor, box = (np.average(x, axis=0, weights=weights) for x in (xy, np.tile(xy, 2) + reach * slack))
@@ -109,8 +104,10 @@ def _detections(tile: Tile, cells: Grid, maps: dict[str, Floats], kinds: Floats,
 
 
 def _strays(tile: Tile, cells: Grid, kinds: Floats, detections: list[Detection]) -> Floats:
-    """Where a tile shows somebody whom no sure detection accounts for."""
-    xy: Floats = cells.centres()[kinds[0] < 0.5]
+    """Where a tile shows somebody small whom no sure detection accounts for."""
+    blobs, _ = ndimage.label(kinds[0] < 0.5)
+    heights = STRIDE * np.array([np.inf, *(rows.stop - rows.start for rows, _ in ndimage.find_objects(blobs))])
+    xy: Floats = cells.centres()[heights[blobs] < 2 * SMALL_PERSON]
     xy = xy[inside(xy, tile.core)]
     slack = 2 * np.tile(cells.step, 2) * OUTWARDS
     for detection in detections:
