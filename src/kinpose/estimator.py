@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from kinpose import models
-from kinpose.errors import KinposeError, ModelError
+from kinpose.errors import KinposeError
 from kinpose.evidence.base import EvidenceSource
 from kinpose.evidence.network import NetworkEvidence
 from kinpose.independent.calibration import Calibration
@@ -40,7 +40,7 @@ class Estimator:
                 raise KinposeError(f"unknown {name} {given!r}: choose from {', '.join(known)}")
         network = models.NETWORK if model is None else Path(model)
         self._source: EvidenceSource = NetworkEvidence(network, thread_count(threads))
-        self._calibration = _calibration_for(network, self._source.sha256)
+        self._calibration = Calibration.of(network, self._source.sha256)
         settings = {"calibrated_for": self._calibration.network_sha256}
         self.made_by = MadeBy(version("kinpose"), method, self._source.name, self._source.sha256, settings)
 
@@ -68,14 +68,3 @@ def estimate(
 @cache
 def _shipped(method: Method, evidence: EvidenceKind, threads: int | None) -> Estimator:
     return Estimator(method, evidence, threads=threads)
-
-
-def _calibration_for(network: Path, sha256: str) -> Calibration:
-    """The network's own calibration. One that has none yet borrows the shipped network's."""
-    path = models.calibration_path(network)
-    if not path.exists():
-        return Calibration.load(models.calibration_path(models.NETWORK))
-    calibration = Calibration.load(path)
-    if calibration.network_sha256 != sha256:
-        raise ModelError(f"{path} was fitted to another network: delete it, or run `kinpose train independent` again")
-    return calibration

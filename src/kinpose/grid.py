@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.int64]
 Window: TypeAlias = tuple[slice, slice]  # Rows, then columns.
 
 OUTWARDS = np.array([-1, -1, 1, 1])  # The way in which each edge of a box moves as it grows.

@@ -18,6 +18,7 @@ import kinpose
 from kinpose import KinposeError, ModelError, Part, models
 from kinpose.evaluation.consistency import contradictions
 from kinpose.evidence.runtime import Runtime
+from kinpose.independent.calibration import Calibration
 
 NOSE = (224, 127)
 
@@ -137,8 +138,8 @@ def test_another_tools_onnx_file_is_explained():
 
 def test_a_calibration_for_another_network_is_refused(tmp_path, estimator):
     model = shutil.copy(models.NETWORK, tmp_path / "mine.onnx")
-    fitted = models.calibration_path(models.NETWORK).read_text()
-    models.calibration_path(model).write_text(fitted.replace(estimator.made_by.model_sha256, "0" * 64))
+    fitted = Calibration.path_for(models.NETWORK).read_text()
+    Calibration.path_for(model).write_text(fitted.replace(estimator.made_by.model_sha256, "0" * 64))
     with pytest.raises(ModelError, match="fitted to another network"):
         kinpose.Estimator(model=model)
 

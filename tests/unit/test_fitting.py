@@ -17,7 +17,7 @@ from kinpose.training.regression import fit_logistic
 
 def test_the_shipped_files_belong_together():
     sha256 = sha256_of(models.NETWORK)
-    assert Calibration.load(models.calibration_path(models.NETWORK)).network_sha256 == sha256
+    assert Calibration.load(Calibration.path_for(models.NETWORK)).network_sha256 == sha256
     assert sha256 in models.NETWORK.with_suffix(".md").read_text(encoding="utf-8")
     assert models.NETWORK.stat().st_size < 40e6
 

@@ -20,7 +20,7 @@ def test_a_mode_is_found_to_a_tenth_of_a_cell_despite_a_rival(seed):
     peak = np.random.default_rng(seed).uniform(6, 12, 2)
     cells = np.stack(np.meshgrid(np.arange(40), np.arange(20)), axis=-1)
     heavy, light = (np.exp(-((cells - at) ** 2).sum(axis=2) / 4) for at in (peak, (30, 9)))
-    np.testing.assert_allclose(modes((heavy + 0.7 * light)[None])[0][0], peak, atol=0.1)
+    np.testing.assert_allclose(modes((heavy + 0.7 * light)[None], np.array([1.6]))[0], peak, atol=0.1)
 
 
 def test_a_lone_person_is_read_back_whole():

@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from kinpose import models
 from kinpose.cli.common import ThreadsOption, counted, limit_threads, progress_bar, require_extra, say
 from kinpose.errors import KinposeError
 
@@ -110,5 +109,31 @@ def independent(
 
     with progress_bar() as progress:
         calibration = fit_calibration(model, coco, parts, no_people, limit_threads(threads), progress)
-    calibration.save(path := models.calibration_path(model))
+    calibration.save(path := calibration.path_for(model))
     say(f"Wrote {path}")
+
+
+@app.command()
+def compose(
+    coco: Annotated[
+        Path, typer.Argument(metavar="SET", exists=True, file_okay=False, help="Photos with COCO keypoints and masks.")
+    ],
+    no_people: Annotated[
+        Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with nobody, as backgrounds.")
+    ],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The set to write.")],
+    count: Annotated[int, typer.Option(min=1, help="How many groups.")] = 150,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed makes other groups.")] = 0,
+) -> None:
+    """Cut people out of labelled photos and line them up in groups whose order is known."""
+    require_extra("eval")
+    from kinpose.batch.finding import photos_in
+    from kinpose.labels.coco import read_coco
+    from kinpose.training.compose import write_groups
+
+    if out.exists():
+        raise KinposeError(f"{out} exists: delete it, or choose another --out")
+    photos, grounds = read_coco(coco / "labels.json", coco / "images"), photos_in(no_people / "images")
+    with progress_bar() as progress:
+        written = list(progress.track(write_groups(photos, grounds, out, count, seed), count, description="Groups"))
+    say(f"Wrote {counted(len(written), 'group', 'groups')} to {out}")

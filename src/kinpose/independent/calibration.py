@@ -1,15 +1,10 @@
-"""The numbers that `kinpose train independent` fits to one network, and their file."""
+"""The numbers that `kinpose train independent` fits to one network."""
 
-import json
-from dataclasses import asdict, dataclass
-from pathlib import Path
-
-import numpy as np
+from dataclasses import dataclass
 
 from kinpose.assembly.limbs import LimbPrior
 from kinpose.assembly.paint import PaintSettings
-from kinpose.errors import ModelError
-from kinpose.files import write_text
+from kinpose.fitted import Fitted
 from kinpose.logistic import Logistic
 
 
@@ -23,8 +18,9 @@ class Thresholds:
 
 
 @dataclass(frozen=True)
-class Calibration:
-    network_sha256: str
+class Calibration(Fitted):
+    method = "independent"
+
     real: Logistic  # That a candidate is somebody.
     score: Logistic  # The OKS of their pose.
     placed: Logistic  # That an annotator would place a joint,
@@ -34,20 +30,3 @@ class Calibration:
     thresholds: Thresholds
     paint: PaintSettings
     limbs: LimbPrior
-
-    def save(self, path: Path) -> None:
-        write_text(path, json.dumps(asdict(self) | {"limbs": self.limbs.template.tolist()}, indent=1) + "\n")
-
-    @classmethod
-    def load(cls, path: Path) -> "Calibration":
-        try:
-            saved = json.loads(path.read_bytes())
-            return cls(
-                network_sha256=saved["network_sha256"],
-                **{name: Logistic(**saved[name]) for name in ("real", "score", "placed", "shown", "trust", "in_front")},
-                thresholds=Thresholds(**saved["thresholds"]),
-                paint=PaintSettings(**saved["paint"]),
-                limbs=LimbPrior(np.array(saved["limbs"], float)),
-            )
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise ModelError(f"{path} is not a file that `kinpose train independent` made: {error!r}") from error

@@ -31,7 +31,7 @@ from kinpose.photo import read_photo
 from kinpose.training.limbs import fit_limb_prior
 from kinpose.training.regression import fit_logistic
 
-FALSE_PEOPLE_PER_PHOTO = 0.01  # Allowed on the photos with nobody.
+FALSE_PEOPLE_PER_PHOTO = 0.03  # Allowed on the photos with nobody, where most such finds are people after all.
 SAME_PERSON_OKS, SAME_PERSON_IOU = 0.3, 0.4
 
 Match = tuple[LabelledPerson, Reading]
