@@ -27,6 +27,7 @@ class LabelledPerson:
     joints: Floats  # (17, 3): x, y and a Flag
     crowd: bool
     outline: dict[str, Any] | None = field(repr=False)  # The mask, as pycocotools' run lengths.
+    depth: int | None = None  # The place from the front, which only composed groups have.
 
     @property
     def posed(self) -> bool:
@@ -97,7 +98,8 @@ def _person(note: dict[str, Any], order: list[int], size: tuple[int, int]) -> La
         raise ValueError(f"annotation {note.get('id')} has a joint whose flag is not 0, 1 or 2")
     area = float(note.get("area") or BODY_SHARE_OF_BOX * width * height)
     box = np.array([x, y, x + width, y + height])
-    return LabelledPerson(box, area, joints, bool(note.get("iscrowd")), _outline(note.get("segmentation"), size))
+    outline, depth = _outline(note.get("segmentation"), size), int(note["depth"]) if "depth" in note else None
+    return LabelledPerson(box, area, joints, bool(note.get("iscrowd")), outline, depth)
 
 
 def _outline(segmentation: Any, size: tuple[int, int]) -> dict[str, Any] | None:

@@ -1,0 +1,140 @@
+"""Group photos made of people cut out of labelled ones, so that the order and every hidden joint are known."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageFilter, ImageOps
+from pycocotools import mask as rle
+
+from kinpose.body import COCO_JOINTS, HIPS, MIRROR, NOSE, SHOULDERS, Flag, both
+from kinpose.errors import LabelError
+from kinpose.files import write_text
+from kinpose.grid import Floats, Grid, inside
+from kinpose.labels.coco import CocoPhoto, LabelledPerson
+from kinpose.photo import read_photo
+
+WIDTH = 640
+SMALLEST_TORSO = 45  # In pixels of the source.
+TRIES = 20  # To find somebody a place where they cover no face.
+
+
+@dataclass(frozen=True)
+class Cutout:
+    image: Image.Image  # RGBA
+    joints: Floats  # (17, 3), as COCO's.
+
+    @property
+    def neck(self) -> Floats:
+        return np.asarray(self.joints[SHOULDERS, :2].mean(axis=0))
+
+    @property
+    def torso(self) -> float:
+        return float(self.joints[HIPS, 1].mean() - self.neck[1])
+
+    def reaches(self, depth: float) -> bool:
+        """Whether the person is whole down to this many torsos below the neck."""
+        return bool(self.joints[both("ankle"), 2].all() or self.image.height - self.neck[1] > depth * self.torso)
+
+    def mirrored(self) -> "Cutout":
+        joints = self.joints[MIRROR[: len(COCO_JOINTS)]]
+        return Cutout(ImageOps.mirror(self.image), joints * (-1, 1, 1) + (self.image.width - 1, 0, 0))
+
+    def placed(self, neck: Floats, torso: float, size: tuple[int, int]) -> "Cutout":
+        """On a clear sheet of this size."""
+        scale = torso / self.torso
+        corner = np.rint(neck - scale * self.neck).astype(int)
+        sheet = Image.new("RGBA", size)
+        sheet.paste(self.image.resize([max(round(scale * side), 1) for side in self.image.size]), corner.tolist())
+        return Cutout(sheet, np.c_[(self.joints[:, :2] + 0.5) * scale - 0.5 + corner, self.joints[:, 2]])
+
+    def covers(self, xy: Floats) -> Floats:
+        return Grid.of_pixels(*self.image.size).read(np.asarray(self.image)[..., 3] > 127, xy)
+
+
+def write_groups(
+    photos: Sequence[CocoPhoto], grounds: Sequence[Path], out: Path, count: int, seed: int
+) -> Iterator[Path]:
+    """A set of the kind `coco`, whose people also have a `depth`. Yields each photo as it is written."""
+    cutouts = [_cut(photo, person) for photo in photos for person in photo.people if _stands_clear(person, photo)]
+    if not cutouts or not grounds:
+        raise LabelError("composing needs a background, and an upright person with a mask, a face, shoulders and hips")
+    (out / "images").mkdir(parents=True)
+    images, notes = [], []
+    for id in range(1, count + 1):
+        rng = np.random.default_rng([seed, id])
+        people = _line_up(cutouts, rng)
+        photo = ImageOps.fit(read_photo(grounds[rng.integers(len(grounds))]).image, people[0].image.size)
+        for person in people[::-1]:
+            photo.paste(person.image, mask=person.image)
+        photo.save(path := out / "images" / f"group-{id}.jpg", quality=85)
+        images.append({"id": id, "file_name": path.name, "width": photo.width, "height": photo.height})
+        notes += [note | {"image_id": id} for note in _labels(people)]
+        yield path
+    document = {
+        "info": {"description": "Groups composed by kinpose"},
+        "images": images,
+        "annotations": [note | {"id": id} for id, note in enumerate(notes, 1)],
+        "categories": [{"id": 1, "name": "person", "keypoints": COCO_JOINTS}],
+    }
+    write_text(out / "labels.json", json.dumps(document))
+
+
+def _stands_clear(person: LabelledPerson, photo: CocoPhoto) -> bool:
+    joints = person.joints
+    if not (person.masked and (joints[[NOSE, *SHOULDERS], 2] == Flag.VISIBLE).all() and joints[HIPS, 2].all()):
+        return False
+    across, down = joints[HIPS, :2].mean(axis=0) - joints[SHOULDERS, :2].mean(axis=0)
+    uncut = person.box[:2].min() > 1 and person.box[2] < photo.size[0] - 2
+    return bool(uncut and down > max(SMALLEST_TORSO, 2 * abs(across)) and (joints[:, 2] == Flag.HIDDEN).sum() <= 2)
+
+
+def _cut(photo: CocoPhoto, person: LabelledPerson) -> Cutout:
+    image, mask = photo.open().convert("RGBA"), Image.fromarray(person.mask()).convert("L")
+    image.putalpha(mask.filter(ImageFilter.GaussianBlur(0.7)))
+    box = mask.getbbox() or (0, 0, 1, 1)
+    return Cutout(image.crop(box), person.joints - (*box[:2], 0))
+
+
+def _line_up(cutouts: list[Cutout], rng: np.random.Generator) -> list[Cutout]:
+    """From front to back: one row, or two of which the back one stands a little higher. Each row is shuffled."""
+    in_row, rows = rng.integers(2, 5), rng.integers(1, 3)
+    gap = rng.uniform(0.65, 1.15)  # Lengths are in torsos.
+    torso, below = WIDTH / (gap * in_row + 2), rng.uniform(1.1, 3)
+    size = WIDTH, round((1.5 + below) * torso)
+    people: list[Cutout] = []
+    for row in range(rows):
+        for column in rng.permutation(in_row):
+            spot = np.array([1 + gap * (column + 0.25 + row / 2), 1.5 - 0.45 * row])
+            for tries_left in reversed(range(TRIES)):
+                cutout, neck = cutouts[rng.integers(len(cutouts))], spot + rng.normal(0, 0.12, 2)
+                cutout = cutout.mirrored() if rng.random() < 0.5 else cutout
+                person = cutout.placed(neck * torso, torso * rng.uniform(0.85, 1.1), size)
+                clear = not any(front.covers(person.joints[NOSE, :2]) for front in people)
+                if clear and (cutout.reaches(1.5 + below - neck[1]) or not (people or tries_left)):
+                    people.append(person)
+                    break
+    return people
+
+
+def _labels(people: list[Cutout]) -> Iterator[dict[str, Any]]:
+    pixels = Grid.of_pixels(*people[0].image.size)
+    covered = np.zeros((pixels.rows, pixels.columns), bool)
+    for depth, person in enumerate(people):
+        xy, whole = person.joints[:, :2].round(), np.asarray(person.image)[..., 3] > 127
+        flags = np.minimum(person.joints[:, 2], Flag.VISIBLE - pixels.read(covered, xy)) * inside(xy, pixels.box)
+        outline = rle.encode(np.asfortranarray(whole & ~covered, np.uint8))
+        covered |= whole
+        yield {
+            "category_id": 1,
+            "iscrowd": 0,
+            "depth": depth,
+            "bbox": rle.toBbox(outline).tolist(),
+            "area": int(rle.area(outline)),
+            "keypoints": np.c_[xy * (flags > 0)[:, None], flags].astype(int).ravel().tolist(),
+            "num_keypoints": int((flags > 0).sum()),
+            "segmentation": outline | {"counts": outline["counts"].decode()},
+        }
