@@ -59,8 +59,11 @@ class Grid:
         x1, y1 = np.floor(corners[1] + 1e-6).clip(0, self.size).astype(int)
         if x0 >= x1 or y0 >= y1:
             return None
-        edges = self.to_photo(np.array([[x0, y0], [x1, y1]]) - 0.5)
-        return np.s_[y0:y1, x0:x1], Grid(edges.ravel(), int(x1 - x0), int(y1 - y0))
+        return (window := np.s_[y0:y1, x0:x1]), Grid(self.box_of(window), int(x1 - x0), int(y1 - y0))
+
+    def box_of(self, window: Window) -> Floats:
+        rows, columns = window
+        return self.to_photo(np.array([[columns.start, rows.start], [columns.stop, rows.stop]]) - 0.5).ravel()
 
     def resize(self, image: Image.Image, onto: "Grid") -> Image.Image:
         """An image on this grid, as seen by a grid within it. Shrinking averages, so nothing aliases."""

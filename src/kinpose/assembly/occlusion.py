@@ -62,6 +62,8 @@ def _owners_near(owners: NDArray[np.uint16], x: int, y: int, reach: int) -> list
 
 
 def _occluder(id: int, under: int, nearby: list[int]) -> Occluder:
-    if under == id:
-        return "self"
-    return under or next((other for other in nearby if other != id), "object")
+    """Just inside a person's own outline, a joint is far more often hidden by the neighbour than by themselves."""
+    if under not in (0, id):
+        return under
+    beside = [other for other in nearby if other != id]
+    return beside[0] if beside else "self" if under else "object"

@@ -56,24 +56,32 @@ def _claim(pose: Pose, evidence: Evidence, scene_weight: float) -> tuple[Floats,
         window, cells = found
         kinds[:, *window] += scene_weight * (evidence.grid.resample(evidence.parts, cells) - kinds[:, *window])
     claim = (share * (1 - kinds[0])).clip(0, 1)
-    # The maps can lose a thin wrist that the pose is sure of.
-    spots = np.zeros_like(claim)
-    at = np.rint(candidate.grid.to_cells(pose.xy[pose.seen])).astype(int).clip(0, np.subtract(candidate.grid.size, 1))
+    return np.maximum(claim, joint_spots(pose)), kinds
+
+
+def joint_spots(pose: Pose) -> Floats:
+    """A claim on the cells of the seen joints, as the maps can lose a thin wrist that the pose is sure of."""
+    cells, spots = pose.candidate.grid, np.zeros_like(pose.candidate.own)
+    at = np.rint(cells.to_cells(pose.xy[pose.seen])).astype(int).clip(0, np.subtract(cells.size, 1))
     spots[at[:, 1], at[:, 0]] = JOINT_CLAIM * pose.visibility[pose.seen]
-    return np.maximum(claim, ndimage.maximum_filter(spots, footprint=ndimage.generate_binary_structure(2, 1))), kinds
+    return np.asarray(ndimage.maximum_filter(spots, footprint=ndimage.generate_binary_structure(2, 1)))
 
 
 def _parts(pose: Pose, kinds: Floats, pixels: Grid) -> NDArray[np.uint8]:
-    """The likeliest kind of part at each pixel, on the side whose bone is nearer."""
     cells = pose.candidate.grid
     fine = pixels.divided(*np.ceil(np.minimum(PART_DETAIL / cells.step, 1) * pixels.size).astype(int).tolist())
-    kind = 1 + cells.resample(kinds[1:], fine).argmax(axis=0)
-    parts, xy = np.full(kind.shape, Part.HEAD, np.uint8), fine.centres()
+    parts = sided(1 + cells.resample(kinds[1:], fine).argmax(axis=0), fine.centres(), pose)
+    return np.asarray(Image.fromarray(parts).resize(pixels.size, Image.Resampling.NEAREST))
+
+
+def sided(kind: NDArray[np.integer], xy: Floats, pose: Pose) -> NDArray[np.uint8]:
+    """Kinds of part at these points -> parts, on the side whose bone is nearer."""
+    parts = kind.astype(np.uint8)  # The background and the head keep their numbers.
     for left in range(Part.LEFT_TORSO, len(Part), 2):
         here = kind == KIND_OF_PART[left]
         to_left, to_right = (_distance_to_bone(xy[here], pose, Part(side)) for side in (left, left + 1))
         parts[here] = left + (to_right < to_left)
-    return np.asarray(Image.fromarray(parts).resize(pixels.size, Image.Resampling.NEAREST))
+    return parts
 
 
 def _distance_to_bone(xy: Floats, pose: Pose, part: Part) -> Floats:

@@ -11,7 +11,7 @@ from kinpose import models
 from kinpose.body import COCO_JOINTS, LIMBS, Flag, Part
 from kinpose.errors import LabelError
 from kinpose.evaluation.benchmark import Benchmark, Curve, Tally, percent, positions
-from kinpose.evaluation.occlusion import LIMB_ENDS, PCP_THRESHOLD, hidden_under, limb_errors, pair_up, roc
+from kinpose.evaluation.occlusion import LIMB_ENDS, PCP_THRESHOLD, hidden_under, known_order, limb_errors, pair_up, roc
 from kinpose.evaluation.precision import NO_MATCHES, average_precision, match_masks, match_poses
 from kinpose.grid import Grid, box_iou
 from kinpose.labels.coco import CocoPhoto, LabelledPerson, read_coco
@@ -121,7 +121,6 @@ def _sides(labelled: LabelledPerson, scene: Scene) -> list[bool]:
 
 
 def _between_people(matches: list[Match], scene: Scene) -> Tally:
-    """Somebody is in front if their mask covers a hidden joint of the other, and not the reverse."""
     masks = {labelled: labelled.mask() for labelled, _ in matches if labelled.masked}
     occluders, order = [], []
     for (front, front_found), (back, back_found) in permutations(matches, 2):
@@ -129,6 +128,6 @@ def _between_people(matches: list[Match], scene: Scene) -> Tally:
             occluders += [
                 back_found.joints[COCO_JOINTS[j]].hidden_by == front_found.id for j in np.flatnonzero(covered)
             ]
-            if back.masked and not hidden_under(front, masks[back]).any():
-                order.append(scene.front_to_back.index(front_found.id) < scene.front_to_back.index(back_found.id))
+        if front.masked and back.masked and known_order((front, back), (masks[front], masks[back])):
+            order.append(scene.front_to_back.index(front_found.id) < scene.front_to_back.index(back_found.id))
     return {"occluders": np.array(occluders, bool), "order": np.array(order, bool)}

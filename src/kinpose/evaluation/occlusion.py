@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter
 from scipy.optimize import linear_sum_assignment
 
 from kinpose.body import COCO_JOINTS, LIMBS, Flag, joint_likeness
@@ -44,6 +45,18 @@ def hidden_under(person: LabelledPerson, mask: NDArray[np.bool_]) -> NDArray[np.
     """Which of a person's hidden joints lie on a mask."""
     on_mask = Grid.of_pixels(*mask.shape[::-1]).read(mask, np.floor(person.joints[:, :2]))
     return np.asarray(on_mask & (person.joints[:, 2] == Flag.HIDDEN))
+
+
+def known_order(pair: Sequence[LabelledPerson], masks: Sequence[NDArray[np.bool_]]) -> bool | None:
+    """Whether the first of two people who meet is in front, or None if the labels do not tell.
+
+    Without depths, somebody is in front if their mask covers a hidden joint of the other, and not the reverse.
+    """
+    first, second = pair
+    if first.depth is not None and second.depth is not None:
+        return first.depth < second.depth if (maximum_filter(masks[0], 3) & masks[1]).any() else None
+    covers, covered = bool(hidden_under(second, masks[0]).any()), bool(hidden_under(first, masks[1]).any())
+    return covers if covers != covered else None
 
 
 def roc(doubts: Floats, hidden: NDArray[np.bool_]) -> tuple[Floats, Floats]:

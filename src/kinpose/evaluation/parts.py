@@ -22,14 +22,12 @@ class PartBenchmark(Benchmark):
         return self.measure_parts(index, scene.part_image)
 
     def measure_parts(self, index: int, parts: NDArray[np.uint8]) -> Tally:
-        wanted, kinds = self.labelled[index].kinds((parts.shape[1], parts.shape[0])), len(PART_KINDS)
-        pairs = (wanted.astype(int) * kinds + KIND_OF_PART[parts])[wanted != VOID]
-        return {"confusion": np.bincount(pairs, minlength=kinds**2).reshape(1, kinds, kinds)}
+        return {"confusion": confusion(self.labelled[index].kinds((parts.shape[1], parts.shape[0])), parts)[None]}
 
     def figures(self, tally: Tally) -> dict[str, float]:
-        confusion = tally["confusion"].sum(axis=0)
-        recall, iou = _recall_and_iou(confusion)
-        person_recall, person_iou = _recall_and_iou(np.add.reduceat(np.add.reduceat(confusion, [0, 1]), [0, 1], axis=1))
+        total = tally["confusion"].sum(axis=0)
+        recall, iou = recall_and_iou(total)
+        person_recall, person_iou = recall_and_iou(np.add.reduceat(np.add.reduceat(total, [0, 1]), [0, 1], axis=1))
         return {
             "part_miou": float(np.nanmean(iou)),
             "person_iou": float(person_iou[1]),
@@ -39,7 +37,14 @@ class PartBenchmark(Benchmark):
         }
 
 
-def _recall_and_iou(confusion: NDArray[np.integer]) -> tuple[Floats, Floats]:
+def confusion(wanted: NDArray[np.uint8], parts: NDArray[np.uint8]) -> NDArray[np.integer]:
+    """Pixels counted by their labelled kind of part, in rows, and by the kind of the part given."""
+    kinds = len(PART_KINDS)
+    pairs = (wanted.astype(int) * kinds + KIND_OF_PART[parts])[wanted != VOID]
+    return np.bincount(pairs, minlength=kinds**2).reshape(kinds, kinds)
+
+
+def recall_and_iou(confusion: NDArray[np.integer]) -> tuple[Floats, Floats]:
     right, wanted, given = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
     with np.errstate(invalid="ignore"):
         return 100 * right / wanted, 100 * right / (wanted + given - right)

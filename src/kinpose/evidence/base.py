@@ -1,18 +1,22 @@
 """What every source of evidence gives. The later stages know a photo only through these types."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
-from kinpose.grid import Floats, Grid
+from kinpose.grid import Floats, Grid, inside
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """Somebody who may be in the photo. All maps lie on `grid`, and every number is a chance."""
+    """Somebody who may be in the photo. All maps lie on `grid`, and all but `colours` hold chances."""
 
     box: Floats
+    anchor: Floats | None  # The face that the source was told of.
     detection: float  # That somebody is there, from the whole photo.
     quality: float  # The OKS to expect of the best pose.
     grid: Grid
@@ -22,14 +26,24 @@ class Candidate:
     own: Floats  # (rows, columns): that the cell shows this person.
     front: Floats  # (rows, columns): that another person in the cell stands in front of this one.
     parts: Floats  # (7, rows, columns): the kind of part in the cell, whoever's it is.
+    colours: NDArray[np.uint8]  # (rows, columns, 3): the photo itself.
+
+
+def claims(candidates: Sequence[Candidate], xy: Floats) -> Floats:
+    """The strongest claim that any of these people has on each point."""
+    owned = [c.grid.read(c.own, xy) * inside(xy, c.grid.box) for c in candidates]
+    return np.asarray(np.max([np.zeros(xy.shape[:-1]), *owned], axis=0))
 
 
 @dataclass(frozen=True)
 class Evidence:
-    pixels: Grid  # The photo itself.
+    pixels: Grid  # Those of `photo`.
     grid: Grid
     parts: Floats  # (7, rows, columns) on `grid`, which is bounded however large the photo is.
     candidates: list[Candidate]
+    photo: Image.Image
+    # Another opinion of whoever is in a box with their face at an anchor, from a source that has one.
+    second_look: Callable[[Floats, Floats | None], Candidate] | None = None
 
 
 class EvidenceSource(Protocol):

@@ -9,7 +9,7 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from kinpose.body import JOINTS, PART_KINDS
+from kinpose.body import JOINTS, MIRROR, PART_KINDS
 
 PATCH = 14
 STRIDE = 3.5
@@ -35,6 +35,13 @@ MAPS = {
 }
 MAP_COUNT = sum(_DEPTHS.values())
 WHOLE_COUNT = len(JOINTS) + 1  # Whether each joint has a position, then the pose's expected OKS.
+
+# Which output of a mirrored canvas stands for each of the plain one.
+_SWAPS = {"joints": MIRROR, "shown": MIRROR, "box": [2, 1, 0, 3]}
+MIRRORED_MAPS = [
+    MAPS[name].start + plane for name, depth in _DEPTHS.items() for plane in _SWAPS.get(name, range(depth))
+]
+MIRRORED_WHOLE = [*MIRROR, len(JOINTS)]
 
 
 def canvas_size(aspect: float, patches: float) -> tuple[int, int]:

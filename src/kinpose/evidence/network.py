@@ -37,7 +37,11 @@ class NetworkEvidence:
             candidates = list(pool.map(lambda d: self._describe(photo, d.box, d.anchor, d.score), found.detections))
             missed = _unclaimed_blobs(found, candidates)
             candidates += pool.map(lambda box: self._describe(photo, box, None, FAINTEST_PEAK), missed)
-        return Evidence(pixels, found.grid, found.parts, candidates)
+        return Evidence(pixels, found.grid, found.parts, candidates, photo, partial(self._second_look, photo))
+
+    def _second_look(self, photo: Image.Image, box: Floats, anchor: Floats | None) -> Candidate:
+        """In a mirror, the network makes other mistakes."""
+        return self._crop(photo, box, anchor, FAINTEST_PEAK, mirrored=True)[0]
 
     def _describe(self, photo: Image.Image, box: Floats, anchor: Floats | None, detection: float) -> Candidate:
         """Each crop says where the box really is, and a crop that was far off is taken again."""
@@ -48,7 +52,7 @@ class NetworkEvidence:
         return candidate
 
     def _crop(
-        self, photo: Image.Image, box: Floats, anchor: Floats | None, detection: float
+        self, photo: Image.Image, box: Floats, anchor: Floats | None, detection: float, mirrored: bool = False
     ) -> tuple[Candidate, Floats]:
         middle, sides = (box[:2] + box[2:]) / 2, np.maximum(box[2:] - box[:2], SMALLEST_BOX)
         box, size = np.r_[middle - sides / 2, middle + sides / 2], contract.crop_size(sides[0] / sides[1])
@@ -56,9 +60,12 @@ class NetworkEvidence:
         canvas = Grid(np.r_[middle - half, middle + half], *size)
         corners = canvas.to_cells(box.reshape(2, 2)) + 0.5
         spot = None if anchor is None else canvas.to_cells(anchor) + 0.5
-        grid, maps, whole = self._runtime.look(photo, canvas, contract.prompt_for(corners.ravel(), spot, size))
+        grid, maps, whole = self._runtime.look(
+            photo, canvas, contract.prompt_for(corners.ravel(), spot, size), mirrored
+        )
         candidate = Candidate(
             box=box,
+            anchor=anchor,
             detection=detection,
             quality=float(expit(whole[-1])),
             grid=grid,
@@ -68,6 +75,7 @@ class NetworkEvidence:
             own=softmax(maps["owner"], axis=0)[1],
             front=expit(maps["front"][0]),
             parts=softmax(maps["parts"], axis=0),
+            colours=maps["colours"].transpose(1, 2, 0).round().astype(np.uint8),
         )
         return candidate, intersection(_agreed_box(candidate, maps["box"]), Grid.of_pixels(*photo.size).box)
 
@@ -90,6 +98,5 @@ def _unclaimed_blobs(found: Findings, candidates: list[Candidate]) -> list[Float
     for number, (rows, columns) in enumerate(ndimage.find_objects(blobs), 1):
         claims = claimed[rows, columns][blobs[rows, columns] == number]
         if len(claims) >= SMALLEST_BLOB and claims.mean() < CLAIMED_SHARE:
-            corners = np.array([[columns.start, rows.start], [columns.stop, rows.stop]])
-            boxes.append(found.grid.to_photo(corners - 0.5).ravel())
+            boxes.append(found.grid.box_of((rows, columns)))
     return boxes

@@ -8,7 +8,7 @@ import onnxruntime
 from PIL import Image
 
 from kinpose.errors import ModelError
-from kinpose.evidence.contract import GREY, MAP_COUNT, MAPS, PATCH, STRIDE, WHOLE_COUNT
+from kinpose.evidence.contract import GREY, MAP_COUNT, MAPS, MIRRORED_MAPS, MIRRORED_WHOLE, PATCH, STRIDE, WHOLE_COUNT
 from kinpose.grid import Floats, Grid
 
 
@@ -49,12 +49,22 @@ class Runtime:
         return [output[0] for output in outputs]
 
     def look(
-        self, photo: Image.Image, canvas: Grid, prompt: Floats | None = None
+        self, photo: Image.Image, canvas: Grid, prompt: Floats | None = None, mirrored: bool = False
     ) -> tuple[Grid, dict[str, Floats], Floats]:
-        """The grid of the maps, the maps by name, and the numbers for the whole canvas, all as logits."""
-        maps, whole = self._run(film(photo, canvas).transpose(2, 0, 1), prompt)
+        """The grid of the maps, the maps by name, and the numbers for the whole canvas.
+
+        All are logits but for the map `colours`, which is the canvas itself. If `mirrored`, the network sees
+        the canvas in a mirror, and its answer is turned back.
+        """
+        pixels = film(photo, canvas).transpose(2, 0, 1)
+        if mirrored:
+            maps, whole = self._run(pixels[..., ::-1], None if prompt is None else prompt[..., ::-1])
+            maps, whole = maps[MIRRORED_MAPS, :, ::-1], whole[MIRRORED_WHOLE]
+        else:
+            maps, whole = self._run(pixels, prompt)
         grid = canvas.divided(round(canvas.columns / STRIDE), round(canvas.rows / STRIDE))
-        return grid, {name: maps[planes] for name, planes in MAPS.items()}, whole
+        named = {name: maps[planes] for name, planes in MAPS.items()}
+        return grid, named | {"colours": canvas.resample(pixels, grid)}, whole
 
 
 def film(photo: Image.Image, canvas: Grid) -> Floats:

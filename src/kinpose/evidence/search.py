@@ -21,7 +21,7 @@ SMALL_PERSON = 60  # The root of a box's area, below which a closer look finds m
 # Steps are photo pixels to a canvas pixel.
 BLIND_STEP = 6  # Above this, people can vanish without a trace, so every tile gets a closer look.
 FINEST_STEP = 1.5  # Below this, a closer look shows nothing new.
-FAINTEST_PEAK = 0.28
+FAINTEST_PEAK = 0.18
 SURE_PEAK = 0.4
 _AROUND = np.array(list(product((-1, 0, 1), repeat=2)))
 

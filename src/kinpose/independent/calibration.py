@@ -10,9 +10,11 @@ from kinpose.logistic import Logistic
 
 @dataclass(frozen=True)
 class Thresholds:
-    real: float  # The least chance of being a person.
+    first: float  # The least chance of being a person that shows that the photo has anybody,
+    further: float  # and then the least for the others.
     duplicate: float  # The most that two people's poses may be alike.
     fragment: float  # The greatest share of somebody's pixels that better people may claim too.
+    face: float  # The least `own_face` that keeps a duplicate or a fragment.
     hinted: float  # The least chance of having a position at which a joint's map still beats the limb prior.
     seen: float  # The least visibility of a visible joint.
 

@@ -3,29 +3,39 @@
 from collections.abc import Iterable
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from kinpose.assembly.pose import Pose
-from kinpose.body import BODY_SHARE_OF_BOX, FACE, joint_likeness
+from kinpose.body import BODY_SHARE_OF_BOX, FACE, HEAD_TOP, joint_likeness
 from kinpose.grid import Grid, area, inside, intersection
 from kinpose.independent.calibration import Calibration
 from kinpose.independent.reading import Reading
 
 FAINTEST_CLAIM = 0.3
+FACE_ROOM = 0.8  # The least distance between two heads, in the span of one.
 
 
 def choose(readings: Iterable[Reading], pixels: Grid, calibration: Calibration) -> list[Pose]:
     """The poses of the real people, best first, without duplicates."""
-    real = [r for r in readings if calibration.real.chance(r.person_cues) >= calibration.thresholds.real]
+    real = plausible(readings, calibration, calibration.thresholds.further)
     poses = sorted((pose_of(reading, pixels, calibration) for reading in real), key=lambda pose: -pose.score)
     kept: list[Pose] = []
     boxes = np.empty((len(poses), 4))
     for pose in poses:
         rivals = [kept[i] for i in np.flatnonzero(area(intersection(boxes[: len(kept)], pose.candidate.box)))]
         new_pose = all(likeness(pose, rival) < calibration.thresholds.duplicate for rival in rivals)
-        if new_pose and taken_share(pose, rivals) < calibration.thresholds.fragment:
+        new_body = new_pose and taken_share(pose, rivals) < calibration.thresholds.fragment
+        if new_body or own_face(pose, rivals) >= calibration.thresholds.face:
             boxes[len(kept)] = pose.candidate.box
             kept.append(pose)
     return kept
+
+
+def plausible(readings: Iterable[Reading], calibration: Calibration, least: float) -> list[Reading]:
+    """Those with at least this chance of being a person, if anybody is sure."""
+    chances = [(calibration.real.chance(reading.person_cues), reading) for reading in readings]
+    anybody = any(chance >= calibration.thresholds.first for chance, _ in chances)
+    return [reading for chance, reading in chances if anybody and chance >= least]
 
 
 def pose_of(reading: Reading, pixels: Grid, calibration: Calibration) -> Pose:
@@ -54,6 +64,17 @@ def likeness(pose: Pose, better: Pose) -> float:
     face = (pose.seen & better.seen)[FACE]
     same_face = alike[FACE][face].mean() if face.sum() >= 2 else 0.0
     return float(max(np.average(alike, weights=pose.trust + 1e-6), same_face))
+
+
+def own_face(pose: Pose, better: list[Pose]) -> float:
+    """How surely a face shows where no better person has their head. The back row often borrows the front's body."""
+    nose_and_eyes = FACE[:3]
+    face = pose.xy[nose_and_eyes].mean(axis=0)
+    for other in better:
+        head = other.xy[[*FACE, HEAD_TOP]]
+        if np.linalg.norm(face - head.mean(axis=0)) < FACE_ROOM * pdist(head).max():
+            return 0.0
+    return float((pose.trust * pose.visibility)[nose_and_eyes].mean())
 
 
 def taken_share(pose: Pose, better: list[Pose]) -> float:

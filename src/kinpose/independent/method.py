@@ -1,22 +1,17 @@
 """Evidence -> people and their pixels."""
 
-import numpy as np
-from numpy.typing import NDArray
-
+from kinpose.assembly.order import depth_cues, front_to_back, touching
 from kinpose.assembly.paint import paint
-from kinpose.assembly.people import assemble
+from kinpose.assembly.people import Assembled, assemble
 from kinpose.evidence.base import Evidence
 from kinpose.independent.calibration import Calibration
 from kinpose.independent.choose import choose
 from kinpose.independent.reading import read
-from kinpose.scene import Person
 
 
-def solve(
-    evidence: Evidence, calibration: Calibration
-) -> tuple[tuple[Person, ...], NDArray[np.uint16], NDArray[np.uint8]]:
-    """The people from front to back, the person image and the part image."""
+def solve(evidence: Evidence, calibration: Calibration) -> Assembled:
     readings = (read(candidate, evidence.pixels) for candidate in evidence.candidates)
     poses = choose(readings, evidence.pixels, calibration)
     owners, parts = paint(poses, evidence, calibration.paint)
-    return assemble(poses, owners, calibration.in_front), owners, parts
+    leads = {pair: float(calibration.in_front.log_odds(depth_cues(poses, pair, owners))) for pair in touching(owners)}
+    return assemble(poses, owners, leads, front_to_back), owners, parts

@@ -12,6 +12,7 @@ from kinpose.logistic import Cues, logit
 
 PEAK_SIGMA = 1.6  # In cells: about the width of a sure joint's map.
 MEAN_SHIFTS = 6
+AMPLE_SIZE = 100  # In pixels. A smaller person is blurred in their crop.
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,8 @@ def person_cues(candidate: Candidate, joint_cues: Cues) -> Cues:
         "quality": logit(candidate.quality),
         **{name: np.average(joint_cues[name][body], weights=weights) for name in ("sharp", "near", "own")},
         "joints": np.log1p(weights.sum()),
+        "solid": logit((candidate.own**2).sum() / (candidate.own.sum() + 1e-6)),
+        "tiny": np.log(min(float(area(candidate.box)) / AMPLE_SIZE**2, 1)) / -2,
         "face": candidate.placed[FACE].max(),
         "fill": np.log(candidate.own[in_box].sum() / max(in_box.sum(), 1) + 0.01),
     }

@@ -7,15 +7,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from rich.progress import Progress
-from scipy.optimize import linear_sum_assignment
 
-from kinpose.assembly.order import depth_cues, touching
+from kinpose.assembly.order import depth_cues
 from kinpose.assembly.paint import PaintSettings, paint
 from kinpose.assembly.pose import Pose
 from kinpose.batch.finding import photos_in
 from kinpose.body import COCO_JOINTS, JOINTS, Flag, joint_likeness
 from kinpose.evaluation.benchmark import joined, percent
-from kinpose.evaluation.occlusion import PCP_THRESHOLD, hidden_under, limb_errors, oks, pair_up
+from kinpose.evaluation.occlusion import PCP_THRESHOLD, limb_errors, oks, pair_up
 from kinpose.evaluation.parts import PartBenchmark
 from kinpose.evaluation.precision import average_precision, match_poses
 from kinpose.evidence.base import Evidence, EvidenceSource
@@ -29,10 +28,10 @@ from kinpose.logistic import Cues, Logistic
 from kinpose.parallel import in_parallel
 from kinpose.photo import read_photo
 from kinpose.training.limbs import fit_limb_prior
+from kinpose.training.matching import SAME_PERSON_IOU, SAME_PERSON_OKS, net_people, ordered_pairs
 from kinpose.training.regression import fit_logistic
 
 FALSE_PEOPLE_PER_PHOTO = 0.03  # Allowed on the photos with nobody, where most such finds are people after all.
-SAME_PERSON_OKS, SAME_PERSON_IOU = 0.3, 0.4
 
 Match = tuple[LabelledPerson, Reading]
 
@@ -86,8 +85,13 @@ def fit(
     """First the chances, then each threshold in turn by the figure that it governs, and last the order."""
     calibration = _fit_chances(network_sha256, labelled, with_nobody)
 
-    def net_people(trial: Calibration) -> float:
-        return sum(_net_people(photo, sighting.poses(trial)) for photo, sighting in labelled)
+    def found(trial: Calibration) -> float:
+        return sum(net_people(photo, sighting.poses(trial)) for photo, sighting in labelled)
+
+    def few_false(trial: Calibration) -> float:
+        """Equal for every bar within the allowance, so that the lowest wins."""
+        false = sum(len(sighting.poses(trial)) for sighting in with_nobody)
+        return -max(false, FALSE_PEOPLE_PER_PHOTO * len(with_nobody))
 
     def pose_ap(trial: Calibration) -> float:
         found = ((photo, sighting.poses(trial)) for photo, sighting in labelled)
@@ -109,11 +113,14 @@ def fit(
         painted = (paint(sighting.poses(trial), sighting.evidence, trial.paint)[1] for sighting in with_parts)
         return part_set.figures(joined([part_set.measure_parts(*entry) for entry in enumerate(painted)]))["part_miou"]
 
-    calibration = _tuned(calibration, "thresholds", "duplicate", (0.7, 0.6, 0.5, 0.4), net_people)
-    calibration = _tuned(calibration, "thresholds", "fragment", (0.9, 0.8, 0.7, 0.6), net_people)
-    calibration = _tuned(calibration, "thresholds", "hinted", (0.05, 0.1, 0.2, 0.3), pose_ap)
+    calibration = _tuned(calibration, "thresholds", "duplicate", (0.7, 0.6, 0.5, 0.4), found)
+    calibration = _tuned(calibration, "thresholds", "fragment", (0.9, 0.8, 0.7, 0.6), found)
+    calibration = _tuned(calibration, "thresholds", "face", (0.3, 0.4, 0.5, 0.6, 0.7), found)
+    calibration = _tuned(calibration, "thresholds", "further", (0.5, 0.6, 0.7, 0.8), found)
+    calibration = _tuned(calibration, "thresholds", "first", (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95), few_false)
+    calibration = _tuned(calibration, "thresholds", "hinted", (0.02, 0.05, 0.1, 0.2), pose_ap)
     calibration = _tuned(calibration, "thresholds", "seen", (0.4, 0.5, 0.6, 0.7), occlusion_pcp)
-    calibration = _tuned(calibration, "paint", "scene_weight", (0.2, 0.35, 0.5), part_miou)
+    calibration = _tuned(calibration, "paint", "scene_weight", (0.35, 0.5, 0.65), part_miou)
     calibration = _tuned(calibration, "paint", "threshold", (0.3, 0.4, 0.5), part_miou)
     pairs = [pair for photo, sighting in labelled for pair in _ordered_pairs(photo, sighting, calibration)]
     return replace(calibration, in_front=fit_logistic(pairs, "one person who hides another", ridge=2, bias=False))
@@ -133,9 +140,6 @@ def _fit_chances(
     real = fit_logistic(
         [(cues, real) for cues, real, _ in verdicts] + [(cues, np.zeros(())) for cues in false], "a person"
     )
-    # The bar is just above the false people past the allowance, and never asks for less than an even chance.
-    allowance = int(FALSE_PEOPLE_PER_PHOTO * len(with_nobody))
-    bar = max([0.5, *sorted((float(real.chance(cues)) + 1e-4 for cues in false), reverse=True)[allowance:]])
     return Calibration(
         network_sha256=network_sha256,
         real=real,
@@ -144,7 +148,7 @@ def _fit_chances(
         shown=_fit_joints(matches, lambda person, _: _if_placed(person, person.joints[:, 2] == Flag.VISIBLE)),
         trust=_fit_joints(matches, lambda p, xy: _if_placed(p, joint_likeness(xy, p.joints[:, :2], p.area))),
         in_front=Logistic({}),
-        thresholds=Thresholds(real=round(bar, 4), duplicate=0.5, fragment=0.8, hinted=0.1, seen=0.5),
+        thresholds=Thresholds(first=0.5, further=0.6, duplicate=0.5, fragment=0.8, face=0.5, hinted=0.1, seen=0.5),
         paint=PaintSettings(threshold=0.4, scene_weight=0.25),
         limbs=fit_limb_prior([_known_joints(*match) for match in matches]),
     )
@@ -158,21 +162,6 @@ def _verdict(reading: Reading, photo: CocoPhoto) -> tuple[Floats, Floats]:
     if any(box_iou(person.box, reading.candidate.box) >= SAME_PERSON_IOU for person in photo.people):
         return np.ones(()), np.array(np.nan)
     return np.array(np.nan if photo.crowded else 0.0), np.array(quality)
-
-
-def _net_people(photo: CocoPhoto, poses: list[Pose]) -> float:
-    """People found, less half of the poses left over. AP would hardly notice a duplicate with a low score."""
-    if photo.crowded:
-        return 0
-    same = [
-        box_iou(person.box, pose.candidate.box) >= SAME_PERSON_IOU
-        or (person.posed and oks(person, pose.xy) >= SAME_PERSON_OKS)
-        for person in photo.people
-        for pose in poses
-    ]
-    table = np.reshape(same, (len(photo.people), len(poses)))
-    found = table[linear_sum_assignment(table, maximize=True)].sum()
-    return float(found - (len(poses) - found) / 2)
 
 
 def _fit_joints(matches: list[Match], target: Callable[[LabelledPerson, Floats], Floats]) -> Logistic:
@@ -202,15 +191,6 @@ def _tuned(
 
 
 def _ordered_pairs(photo: CocoPhoto, sighting: Sighting, calibration: Calibration) -> Iterable[tuple[Cues, Floats]]:
-    """Touching people of whom just one covers a hidden joint of the other. A missing mask is model-labelled."""
     poses = sighting.poses(calibration)
-    people = {index: person for person, index in pair_up(photo.people, [pose.xy for pose in poses])}
     owners, _ = paint(poses, sighting.evidence, calibration.paint)
-    for pair in touching(owners):
-        if set(pair) <= set(people):
-            first_covers, second_covers = (
-                hidden_under(people[back], people[front].mask() if people[front].masked else owners == front + 1).any()
-                for front, back in (pair, pair[::-1])
-            )
-            if first_covers != second_covers:
-                yield depth_cues(poses, pair, owners), np.array(float(first_covers))
+    return ((depth_cues(poses, pair, owners), first) for pair, first in ordered_pairs(photo, poses, owners))

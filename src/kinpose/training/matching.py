@@ -1,0 +1,87 @@
+"""What the labels say of the poses that a method found: the targets that every method is fitted to."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from kinpose.assembly.order import Pair, touching
+from kinpose.assembly.pose import Pose
+from kinpose.body import COCO_JOINTS, JOINTS, Flag
+from kinpose.evaluation.occlusion import MATCHING_OKS, PCP_THRESHOLD, known_order, limb_errors, oks, pair_up
+from kinpose.grid import Floats, box_iou
+from kinpose.labels.coco import CocoPhoto, LabelledPerson
+from kinpose.logistic import Cues
+
+SAME_PERSON_OKS, SAME_PERSON_IOU = 0.3, 0.4
+
+
+def same_person(person: LabelledPerson, pose: Pose) -> bool:
+    same_box = box_iou(person.box, pose.candidate.box) >= SAME_PERSON_IOU
+    return bool(same_box or (person.posed and oks(person, pose.xy) >= SAME_PERSON_OKS))
+
+
+def people_found(photo: CocoPhoto, poses: Sequence[Pose]) -> int:
+    """Each pose counts for one person at most."""
+    same = [same_person(person, pose) for person in photo.people for pose in poses]
+    table = np.reshape(same, (len(photo.people), len(poses)))
+    return int(table[linear_sum_assignment(table, maximize=True)].sum())
+
+
+def net_people(photo: CocoPhoto, poses: Sequence[Pose]) -> float:
+    """People found, less half of the poses left over. AP would hardly notice a duplicate with a low score."""
+    found = people_found(photo, poses)
+    return 0 if photo.crowded else found - (len(poses) - found) / 2
+
+
+def is_newcomer(photo: CocoPhoto, pose: Pose, earlier: Sequence[Pose]) -> Floats:
+    """1 if a pose is a labelled person whom no earlier one is, and else 0. NaN in a crowd that was not all labelled."""
+    if photo.crowded and not any(same_person(person, pose) for person in photo.people):
+        return np.array(np.nan)
+    return np.array(float(people_found(photo, [*earlier, pose]) > people_found(photo, earlier)))
+
+
+def pose_qualities(photo: CocoPhoto, poses: Sequence[Pose]) -> Floats:
+    """Each pose's OKS with a person whom no better pose has taken, or NaN for somebody with no joints labelled."""
+    left, qualities = [person for person in photo.people if person.posed], np.zeros(len(poses))
+    for index, pose in sorted(enumerate(poses), key=lambda entry: -entry[1].score):
+        likeness = [oks(person, pose.xy) for person in left]
+        qualities[index] = max(likeness, default=0)
+        if qualities[index] >= MATCHING_OKS:
+            left.pop(int(np.argmax(likeness)))
+        elif any(same_person(person, pose) for person in photo.people if not person.posed):
+            qualities[index] = np.nan
+    return qualities
+
+
+def joints_seen(photo: CocoPhoto, poses: Sequence[Pose], cues: Sequence[Cues]) -> Iterator[tuple[Cues, Floats]]:
+    """Each matched pose's joint cues, and whether each joint is seen: NaN where it has no label or no position."""
+    for person, index in pair_up(photo.people, [pose.xy for pose in poses]):
+        seen = np.full(len(JOINTS), np.nan)
+        seen[: len(COCO_JOINTS)] = person.joints[:, 2] == Flag.VISIBLE
+        yield cues[index], np.where(poses[index].trust > 0, seen, np.nan)
+
+
+def least_visibility(posed: Sequence[tuple[CocoPhoto, Sequence[Pose]]]) -> float:
+    """The bar for calling a joint visible that gives the best occlusion-aware PCP."""
+    matches = [
+        (person, poses[i]) for photo, poses in posed for person, i in pair_up(photo.people, [p.xy for p in poses])
+    ]
+
+    def limbs_right(least: float) -> int:
+        return sum(
+            int((limb_errors(person, p.xy, p.visibility >= least) <= PCP_THRESHOLD).sum()) for person, p in matches
+        )
+
+    return max((0.5, 0.55, 0.6, 0.65, 0.7), key=limbs_right)
+
+
+def ordered_pairs(photo: CocoPhoto, poses: Sequence[Pose], owners: NDArray[np.uint16]) -> Iterator[tuple[Pair, Floats]]:
+    """Touching people whose order the labels tell, and 1 if the first is in front. A missing mask is model-labelled."""
+    people = {index: person for person, index in pair_up(photo.people, [pose.xy for pose in poses])}
+    for pair in touching(owners):
+        if set(pair) <= set(people):
+            masks = [people[index].mask() if people[index].masked else owners == index + 1 for index in pair]
+            if (first_in_front := known_order([people[index] for index in pair], masks)) is not None:
+                yield pair, np.array(float(first_in_front))
