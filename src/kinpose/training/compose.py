@@ -67,7 +67,7 @@ def write_groups(
     for id in range(1, count + 1):
         rng = np.random.default_rng([seed, id])
         people = _line_up(cutouts, rng)
-        photo = ImageOps.fit(read_photo(grounds[rng.integers(len(grounds))]).image, people[0].image.size)
+        photo = ImageOps.fit(read_photo(grounds[int(rng.integers(len(grounds)))]).image, people[0].image.size)
         for person in people[::-1]:
             photo.paste(person.image, mask=person.image)
         photo.save(path := out / "images" / f"group-{id}.jpg", quality=85)

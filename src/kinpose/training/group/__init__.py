@@ -1,0 +1,1 @@
+"""Fitting the `group` method to one network."""

@@ -1,0 +1,99 @@
+"""Learning the terms' weights (section 9): constraint generation at each point of a grid of the two occlusion terms."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+from kinpose.assembly.order import Pair
+from kinpose.grid import Floats
+from kinpose.group.orders import groups
+from kinpose.group.trws import minimise
+
+# Training starts here. `position` sets the scale, and the grid sets the next two.
+START = {"position": 1.0, "occlusion_prior": 0.0, "transitions": 0.0, "shown": 1.0} | dict.fromkeys(
+    ("limbs", "own_pixels", "own_joints", "double_counting", "fill", "symmetry", "exclusion"), 0.0
+)
+TERMS = list(START)
+FIXED = 3
+GRID = (0.0, 0.1, 0.3)
+ROUNDS = 6
+MARGIN = 12.0  # The energy that a wholly wrong person should cost.
+PULL = 1.0  # Towards `START`, for each unit of a weight.
+LEAST_HELP = 1e-4  # Of the mean loss: a term that saves less is dropped.
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The people of all training photos, as one graph."""
+
+    terms: Sequence[Floats]  # For each person, (puppets, all of `TERMS` but the last).
+    losses: Sequence[Floats]  # For each person, (puppets,).
+    clashes: Mapping[Pair, Floats]
+
+    def labels(self, weights: Floats, loss_weight: float = 0.0) -> list[int]:
+        energies = [
+            loss_weight * loss - terms @ weights[:-1] for terms, loss in zip(self.terms, self.losses, strict=True)
+        ]
+        tables = {edge: weights[-1] * table for edge, table in self.clashes.items()} if weights[-1] else {}
+        return minimise(energies, tables).labels
+
+    def tally(self, labels: list[int]) -> Floats:
+        """A row for each person: every term, and then the loss. An edge counts for its first person."""
+        rows = np.array(
+            [[*terms[at], 0, loss[at]] for terms, loss, at in zip(self.terms, self.losses, labels, strict=True)]
+        )
+        for (first, second), table in self.clashes.items():
+            rows[first, -2] -= table[labels[first], labels[second]]
+        return rows
+
+    def loss(self, weights: Floats) -> float:
+        return float(self.tally(self.labels(weights))[:, -1].mean())
+
+
+def grid_points() -> list[Floats]:
+    return [np.array([1, *point, *list(START.values())[FIXED:]]) for point in product(GRID, GRID)]
+
+
+def generate_constraints(problem: Problem, start: Floats) -> Floats:
+    """Each round finds, for each group, its most tempting wrong labels, and asks that better ones beat them.
+
+    The better ones are also found under the present weights, as the very best puppet is often a fluke.
+    """
+    parts = groups(len(problem.terms), problem.clashes)
+    weights, trials, owners, gaps = start, [start], [], []
+    for _ in range(ROUNDS):
+        gap = problem.tally(problem.labels(weights, MARGIN)) - problem.tally(problem.labels(weights, -MARGIN))
+        for number, part in enumerate(parts):
+            if (row := gap[part].sum(axis=0))[-1] < 0:
+                owners.append(number)
+                gaps.append(row)
+        if gaps:
+            trials.append(weights := _satisfying(np.array(gaps), np.array(owners), len(parts), start))
+    return min(trials, key=problem.loss)
+
+
+def _satisfying(gaps: Floats, owners: Floats, count: int, start: Floats) -> Floats:
+    """A linear programme over the free weights, their distances from the start, and one slack for each group."""
+    free = len(TERMS) - FIXED
+    slacks = sparse.coo_array((-np.ones(len(gaps)), (np.arange(len(gaps)), owners)), (len(gaps), count))
+    same = sparse.eye_array(free)
+    rows = sparse.block_array(
+        [[sparse.coo_array(-gaps[:, FIXED:-1]), None, slacks], [same, -same, None], [-same, -same, None]]
+    )
+    limits = np.r_[MARGIN * gaps[:, -1] + gaps[:, :FIXED] @ start[:FIXED], start[FIXED:], -start[FIXED:]]
+    solved = linprog(np.r_[np.zeros(free), np.full(free, PULL), np.ones(count)], rows, limits, bounds=(0, None))
+    return np.asarray(np.r_[start[:FIXED], solved.x[:free]])
+
+
+def best_of(problem: Problem, trials: Iterable[Floats]) -> dict[str, float]:
+    """The best weights, with 0 for each term that does not help."""
+    weights = min(trials, key=problem.loss)
+    for term in range(1, len(TERMS)):
+        without = np.where(np.arange(len(TERMS)) == term, 0, weights)
+        if weights[term] and problem.loss(without) < problem.loss(weights) + LEAST_HELP:
+            weights = without
+    return dict(zip(TERMS, weights.round(4).tolist(), strict=True))
