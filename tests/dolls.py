@@ -1,20 +1,26 @@
 """Composed scenes of plain dolls, whose every joint, pixel and occluder is known."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image, ImageDraw
 
+from kinpose import models
 from kinpose.assembly.limbs import LimbPrior
 from kinpose.assembly.paint import PaintSettings
 from kinpose.body import BONES, COCO_JOINTS, JOINTS, KIND_OF_PART, MIRROR, NOSE, PART_KINDS, Part
 from kinpose.draw.colours import part_shades
 from kinpose.evidence.base import Candidate, Evidence
 from kinpose.grid import Grid, inside
+from kinpose.group import method as group_method
+from kinpose.group.model import GroupModel
+from kinpose.independent import method as independent
 from kinpose.independent.calibration import Calibration, Thresholds
-from kinpose.independent.method import solve
+from kinpose.joint import method as joint
 from kinpose.logistic import Logistic
+from kinpose.pixels import method as pixels
+from kinpose.pixels.model import Judgement, PixelModel
 from kinpose.scene import ImageInfo, MadeBy, Scene
 
 # Facing the camera, in heights from the top of the head. The right side mirrors the left.
@@ -50,10 +56,43 @@ CALIBRATION = Calibration(
     shown=Logistic({"shown": 1}),
     trust=Logistic({"sharp": 1}, bias=2),
     in_front=Logistic({"front": 0.5, "covers": 1, "lower": 1}),
-    thresholds=Thresholds(real=0.5, duplicate=0.5, fragment=0.8, hinted=0.1, seen=0.5),
+    thresholds=Thresholds(first=0.5, further=0.5, duplicate=0.5, fragment=0.8, face=0.5, hinted=0.1, seen=0.5),
     paint=PaintSettings(threshold=0.5, scene_weight=0.25),
     limbs=LimbPrior(doll(0, -0.5, 1 / 0.32)),
 )
+_SHIPPED_GROUP = GroupModel.load(GroupModel.path_for(models.NETWORK))
+GROUP_MODEL = replace(
+    _SHIPPED_GROUP,
+    member=Logistic({"real": 1, "very_alike": -6, "all_taken": -6, "own_face": 5}),
+    least_member=0.5,
+    weights=dict.fromkeys(_SHIPPED_GROUP.weights, 0) | {"position": 1, "shown": 1, "limbs": 0.3, "exclusion": 1},
+    visibility=Logistic({"alone": 1}),
+    least_visibility=0.5,
+    score=CALIBRATION.score,
+    in_front=CALIBRATION.in_front,
+)
+_ENERGY = PixelModel.load(PixelModel.path_for(models.NETWORK)).energy
+_JUDGEMENT = Judgement(keep=Logistic({"explains": 1, "quality": 0.1}, bias=-1), score=CALIBRATION.score)
+PIXEL_MODEL = PixelModel(
+    network_sha256="",
+    pixels=_JUDGEMENT,
+    joint=_JUDGEMENT,
+    visibility=GROUP_MODEL.visibility,
+    least_visibility=0.5,
+    in_front=CALIBRATION.in_front,
+    energy=replace(
+        _ENERGY,
+        weights=dict.fromkeys(_ENERGY.weights, 0.1) | {"instance": 1, "kind": 1, "mask_part": 0.5},
+        biases=np.zeros(6),
+        potts=0.5,
+    ),
+)
+METHODS = {
+    "independent": lambda evidence: independent.solve(evidence, CALIBRATION),
+    "group": lambda evidence: group_method.solve(evidence, CALIBRATION, GROUP_MODEL, threads=2),
+    "pixels": lambda evidence: pixels.solve(evidence, CALIBRATION, PIXEL_MODEL, threads=2),
+    "joint": lambda evidence: joint.solve(evidence, CALIBRATION, GROUP_MODEL, PIXEL_MODEL, threads=2),
+}
 
 
 @dataclass
@@ -73,6 +112,8 @@ class Group:
                     for point in np.linspace(*xy[list(ends)], 30)[5 * (part == Part.HEAD) :]:
                         ImageDraw.Draw(image).circle(tuple(point), radius, value)
         self.owners, self.parts = np.array(owners), np.array(parts)
+        shades = np.array([[(200, 200, 190)] * len(Part), *map(part_shades, range(len(self.dolls)))], np.uint8)
+        self.colours = shades[self.owners, self.parts]
 
     @classmethod
     def random(cls, seed, most=6):
@@ -93,8 +134,7 @@ class Group:
         return np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], float)
 
     def photo(self):
-        shades = np.array([[(200, 200, 190)] * len(Part), *map(part_shades, range(len(self.dolls)))], np.uint8)
-        return Image.fromarray(shades[self.owners, self.parts])
+        return Image.fromarray(self.colours)
 
     def candidate(self, index, quality=0.9):
         """What a good network would say of one doll."""
@@ -110,6 +150,7 @@ class Group:
         joints = np.exp(-(((cells - peaks[:, None, None]) / grid.step) ** 2).sum(axis=3) / 3) + 1e-12
         return Candidate(
             box=box,
+            anchor=xy[NOSE],
             detection=0.85,
             quality=quality,
             grid=grid,
@@ -119,17 +160,16 @@ class Group:
             own=0.99 * (owners == index + 1),
             front=np.where(owners < index + 1, 0.95, 0.05),
             parts=_one_hot(parts),
+            colours=self.pixels.read(self.colours, cells),
         )
 
     def evidence(self, candidates=None):
         candidates = [self.candidate(index) for index in self.seen] if candidates is None else candidates
-        return Evidence(self.pixels, self.pixels, _one_hot(self.parts), candidates)
+        return Evidence(self.pixels, self.pixels, _one_hot(self.parts), candidates, self.photo())
 
-    def scene(self, candidates=None):
-        made_by = MadeBy("0", "independent", "dolls", "", {})
-        return Scene(
-            *solve(self.evidence(candidates), CALIBRATION), ImageInfo(None, "", *self.size), made_by, self.photo()
-        )
+    def scene(self, candidates=None, method="independent"):
+        made_by, image = MadeBy("0", method, "dolls", "", {}), ImageInfo(None, "", *self.size)
+        return Scene(*METHODS[method](self.evidence(candidates)), image, made_by, self.photo())
 
     def found(self, scene, index):
         """The person whose nose is nearest to this doll's."""

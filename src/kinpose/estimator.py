@@ -1,18 +1,26 @@
 """The stages in order: photo, evidence, method, scene."""
 
 import os
-from functools import cache
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import get_args
 
 from kinpose import models
+from kinpose.assembly.people import Assembled
 from kinpose.errors import KinposeError
-from kinpose.evidence.base import EvidenceSource
+from kinpose.evidence.base import Evidence, EvidenceSource
 from kinpose.evidence.network import NetworkEvidence
+from kinpose.group import method as group
+from kinpose.group.model import GroupModel
+from kinpose.independent import method as independent
 from kinpose.independent.calibration import Calibration
-from kinpose.independent.method import solve
+from kinpose.joint import method as joint
 from kinpose.photo import PhotoSource, read_photo
+from kinpose.pixels import method as pixels
+from kinpose.pixels.model import PixelModel
 from kinpose.scene import ImageInfo, MadeBy, Scene
 from kinpose.settings import DEFAULT_METHOD, EvidenceKind, Method, thread_count
 
@@ -20,8 +28,8 @@ from kinpose.settings import DEFAULT_METHOD, EvidenceKind, Method, thread_count
 class Estimator:
     """Loads the model once, for any number of photos. Several threads may share one.
 
-    `model` is an ONNX file from `kinpose train network`. `threads` bounds the cores that a call uses, and does
-    not change its result.
+    `model` is an ONNX file from `kinpose train network`. `second_look` lets `joint` show each person to it once
+    more. `threads` bounds the cores that a call uses, and does not change its result.
     """
 
     def __init__(
@@ -30,6 +38,7 @@ class Estimator:
         evidence: EvidenceKind = "network",
         *,
         model: str | os.PathLike[str] | None = None,
+        second_look: bool = True,
         threads: int | None = None,
     ) -> None:
         for name, given, known in (
@@ -39,15 +48,20 @@ class Estimator:
             if given not in known:
                 raise KinposeError(f"unknown {name} {given!r}: choose from {', '.join(known)}")
         network = models.NETWORK if model is None else Path(model)
-        self._source: EvidenceSource = NetworkEvidence(network, thread_count(threads))
-        self._calibration = Calibration.of(network, self._source.sha256)
-        settings = {"calibrated_for": self._calibration.network_sha256}
+        self._source: EvidenceSource = NetworkEvidence(network, workers := thread_count(threads))
+        calibration = Calibration.of(network, self._source.sha256)
+        self._solve = _solver(method, network, self._source.sha256, calibration, workers)
+        self._second_look = second_look and method == "joint"
+        settings = {"calibrated_for": calibration.network_sha256, "second_look": self._second_look}
         self.made_by = MadeBy(version("kinpose"), method, self._source.name, self._source.sha256, settings)
 
     def estimate(self, photo: PhotoSource) -> Scene:
         """Everybody in a photo, given as a path, a file's bytes, a PIL image or an RGB array."""
         read = read_photo(photo)
-        people, person_image, part_image = solve(self._source.gather(read.image), self._calibration)
+        evidence = self._source.gather(read.image)
+        people, person_image, part_image = self._solve(
+            evidence if self._second_look else replace(evidence, second_look=None)
+        )
         info = ImageInfo(read.path, read.sha256, *read.image.size)
         return Scene(people, person_image, part_image, info, self.made_by, read.image)
 
@@ -68,3 +82,18 @@ def estimate(
 @cache
 def _shipped(method: Method, evidence: EvidenceKind, threads: int | None) -> Estimator:
     return Estimator(method, evidence, threads=threads)
+
+
+def _solver(
+    method: Method, network: Path, sha256: str, calibration: Calibration, threads: int
+) -> Callable[[Evidence], Assembled]:
+    if method == "independent":
+        return partial(independent.solve, calibration=calibration)
+    if method == "group":
+        return partial(group.solve, calibration=calibration, model=GroupModel.of(network, sha256), threads=threads)
+    model = PixelModel.of(network, sha256)
+    if method == "pixels":
+        return partial(pixels.solve, calibration=calibration, model=model, threads=threads)
+    return partial(
+        joint.solve, calibration=calibration, group=GroupModel.of(network, sha256), model=model, threads=threads
+    )

@@ -5,10 +5,10 @@ from typing import Literal, TypeAlias
 
 from kinpose.errors import KinposeError
 
-Method: TypeAlias = Literal["independent"]
+Method: TypeAlias = Literal["independent", "group", "pixels", "joint"]
 EvidenceKind: TypeAlias = Literal["network"]
 
-DEFAULT_METHOD: Method = "independent"
+DEFAULT_METHOD: Method = "joint"
 
 
 def thread_count(threads: int | None) -> int:

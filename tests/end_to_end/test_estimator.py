@@ -16,8 +16,10 @@ from skimage import data
 
 import kinpose
 from kinpose import KinposeError, ModelError, Part, models
+from kinpose.body import MIRROR
 from kinpose.evaluation.consistency import contradictions
 from kinpose.evidence.runtime import Runtime
+from kinpose.grid import Grid
 from kinpose.independent.calibration import Calibration
 
 NOSE = (224, 127)
@@ -152,3 +154,22 @@ def test_running_needs_neither_torch_nor_opencv(astronaut):
     script = "import sys, kinpose; kinpose.estimate(sys.stdin.buffer.read()).draw(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], input=file.getvalue()).decode().split()
     assert not {"torch", "cv2", "pycocotools", "matplotlib", "huggingface_hub"} & set(loaded)
+
+
+def test_a_mirrored_look_at_a_mirrored_photo_is_the_plain_look_mirrored(astronaut):
+    runtime, canvas = Runtime(models.NETWORK), Grid.of_pixels(512, 512).divided(168, 168)
+    _, plain, whole = runtime.look(astronaut, canvas)
+    _, twice, whole_twice = runtime.look(ImageOps.mirror(astronaut), canvas, mirrored=True)
+    np.testing.assert_allclose(twice["joints"][MIRROR, :, ::-1], plain["joints"], atol=0.5)
+    np.testing.assert_allclose(twice["box"][[2, 1, 0, 3], :, ::-1], plain["box"], atol=0.1)
+    np.testing.assert_allclose(whole_twice[MIRROR], whole[:-1], atol=0.1)
+
+
+@pytest.mark.parametrize("method", ["independent", "group", "pixels", "joint"])
+def test_every_method_finds_her_without_a_second_look(astronaut, alone, method):
+    scene = kinpose.Estimator(method, second_look=False).estimate(astronaut)
+    np.testing.assert_allclose(noses(scene), [NOSE], atol=10)
+    assert list(contradictions(scene)) == []
+    assert (scene.made_by.method, scene.made_by.settings["second_look"]) == (method, False)
+    assert alone.made_by.settings["second_look"]
+    assert scene.people != alone.people

@@ -8,16 +8,19 @@ from kinpose import models
 from kinpose.body import HIPS, NECK, SHOULDERS
 from kinpose.errors import LabelError
 from kinpose.files import sha256_of
+from kinpose.group.model import GroupModel
 from kinpose.independent.calibration import Calibration
 from kinpose.independent.reading import read
 from kinpose.logistic import Logistic
+from kinpose.pixels.model import PixelModel
 from kinpose.training.limbs import fit_limb_prior
 from kinpose.training.regression import fit_logistic
 
 
 def test_the_shipped_files_belong_together():
     sha256 = sha256_of(models.NETWORK)
-    assert Calibration.load(Calibration.path_for(models.NETWORK)).network_sha256 == sha256
+    for kind in (Calibration, GroupModel, PixelModel):
+        assert kind.load(kind.path_for(models.NETWORK)).network_sha256 == sha256
     assert sha256 in models.NETWORK.with_suffix(".md").read_text(encoding="utf-8")
     assert models.NETWORK.stat().st_size < 40e6
 

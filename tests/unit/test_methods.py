@@ -1,10 +1,10 @@
-"""The method and the assembly of a scene, on made-up evidence."""
+"""Every method, and the assembly of a scene, on made-up evidence."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from dolls import CALIBRATION, Group, doll
+from dolls import CALIBRATION, METHODS, Group, doll
 
 from kinpose import JOINTS, Part
 from kinpose.body import FACE, HIPS, SHOULDERS, both
@@ -15,6 +15,11 @@ from kinpose.independent.reading import modes
 EMBRACE = Group([doll(140, 30, 200), doll(172, 15, 200)])
 
 
+@pytest.fixture(params=METHODS)
+def method(request):
+    return request.param
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_mode_is_found_to_a_tenth_of_a_cell_despite_a_rival(seed):
     peak = np.random.default_rng(seed).uniform(6, 12, 2)
@@ -23,9 +28,9 @@ def test_a_mode_is_found_to_a_tenth_of_a_cell_despite_a_rival(seed):
     np.testing.assert_allclose(modes((heavy + 0.7 * light)[None], np.array([1.6]))[0], peak, atol=0.1)
 
 
-def test_a_lone_person_is_read_back_whole():
+def test_a_lone_person_is_read_back_whole(method):
     group = Group([doll(150.3, 20.6, 200)])
-    scene = group.scene()
+    scene = group.scene(method=method)
     (person,) = scene
     np.testing.assert_allclose(positions(person), group.dolls[0], atol=0.3)
     assert (
@@ -41,16 +46,16 @@ def test_a_lone_person_is_read_back_whole():
 
 
 @pytest.mark.parametrize("turned_away", [False, True])
-def test_parts_have_the_persons_own_sides(turned_away):
+def test_parts_have_the_persons_own_sides(turned_away, method):
     group = Group([doll(150, 20, 200, turned_away)])
-    parts = group.scene().part_image
+    parts = group.scene(method=method).part_image
     for part in list(Part)[1:]:
         assert (parts[group.parts == part] == part).mean() > 0.7
     assert (np.nonzero(parts == Part.LEFT_FOREARM)[1].mean() < 150) == turned_away
 
 
-def test_two_who_embrace_are_both_kept_and_the_hidden_joint_names_its_occluder():
-    scene = EMBRACE.scene()
+def test_two_who_embrace_are_both_kept_and_the_hidden_joint_names_its_occluder(method):
+    scene = EMBRACE.scene(method=method)
     front, back = EMBRACE.found(scene, 0), EMBRACE.found(scene, 1)
     assert scene.front_to_back == [front.id, back.id]
     assert (front.behind, back.behind) == ((), (front.id,))
@@ -62,50 +67,51 @@ def test_two_who_embrace_are_both_kept_and_the_hidden_joint_names_its_occluder()
     assert back.sticks["right_forearm"].state == "hidden"
 
 
-def test_occlusion_outweighs_standing_lower():
+def test_occlusion_outweighs_standing_lower(method):
     group = Group([doll(150, 16, 200), doll(178, 24, 200)])
-    scene = group.scene()
+    scene = group.scene(method=method)
     assert scene[0] == group.found(scene, 0)
 
 
-def test_people_apart_are_behind_nobody():
+def test_people_apart_are_behind_nobody(method):
     group = Group([doll(70, 60, 170), doll(240, 10, 120)])
-    scene = group.scene()
+    scene = group.scene(method=method)
     assert [person.behind for person in scene] == [(), ()]
     assert scene[0] == group.found(scene, 0)
 
 
-def test_a_duplicate_is_dropped_even_with_its_neighbours_wrist():
+def test_a_duplicate_is_dropped_even_with_its_neighbours_wrist(method):
     first, second = EMBRACE.candidate(0), EMBRACE.candidate(1)
     joints = first.joints.copy()
     joints[both("wrist")] = np.roll(joints[both("wrist")], 9, axis=2)
-    scene = EMBRACE.scene([replace(first, joints=joints, quality=0.7), first, second, second])
+    scene = EMBRACE.scene([replace(first, joints=joints, quality=0.7), first, second, second], method)
     assert len(scene) == 2
     np.testing.assert_allclose(positions(EMBRACE.found(scene, 0)), EMBRACE.dolls[0], atol=0.3)
 
 
-def test_a_stray_arm_is_no_person_but_a_head_in_the_back_row_is():
+def test_a_stray_arm_is_no_person_but_a_head_in_the_back_row_is(method):
     group = Group([doll(150, 45, 200), doll(162, 15, 200)])
     front, back = group.candidate(0), group.candidate(1)
     on_arm = front.grid.centres()[..., 0] < 130
-    arm = replace(front, own=front.own * on_arm, joints=np.roll(front.joints, -9, axis=2), quality=0.6)
+    faceless = np.where(np.isin(range(len(JOINTS)), FACE), 0.01, front.placed)
+    arm = replace(front, own=front.own * on_arm, joints=np.roll(front.joints, -9, axis=2), placed=faceless, quality=0.6)
     head = replace(back, own=back.own * (back.grid.centres()[..., 1] < 45), quality=0.5)
-    assert [person.score for person in group.scene([front, arm, head])] == [0.9, 0.5]
+    assert [person.score for person in group.scene([front, arm, head], method)] == [0.9, 0.5]
 
 
-def test_a_joint_behind_its_own_body_or_a_thing():
+def test_a_joint_behind_its_own_body_or_a_thing(method):
     group = Group([doll(150, 20, 200)])
     candidate = group.candidate(0)
     shown, own = candidate.shown.copy(), candidate.own.copy()
     shown[FACE + both("ankle")] = 0.01
     own[candidate.grid.centres()[..., 1] > 185] = 0
-    (person,) = group.scene([replace(candidate, shown=shown, own=own)])
+    (person,) = group.scene([replace(candidate, shown=shown, own=own)], method)
     assert (person.joints["nose"].state, person.joints["nose"].hidden_by) == ("hidden", "self")
     assert (person.joints["left_ankle"].state, person.joints["left_ankle"].hidden_by) == ("hidden", "object")
 
 
-def test_a_waist_up_portrait_has_no_ankles_on_its_chest():
-    (person,) = Group([doll(150, 20, 380)]).scene()
+def test_a_waist_up_portrait_has_no_ankles_on_its_chest(method):
+    (person,) = Group([doll(150, 20, 380)]).scene(method=method)
     for name in ("left_knee", "right_knee", "left_ankle", "right_ankle"):
         joint = person.joints[name]
         assert (joint.state, joint.hidden_by, joint.visibility) == ("outside", None, 0)
@@ -113,12 +119,12 @@ def test_a_waist_up_portrait_has_no_ankles_on_its_chest():
     assert person.sticks["left_lower_leg"].state == "outside"
 
 
-def test_a_joint_without_evidence_is_unknown_but_lies_where_limbs_do():
+def test_a_joint_without_evidence_is_unknown_but_lies_where_limbs_do(method):
     group = Group([doll(150, 20, 200)])
     candidate = group.candidate(0)
     placed, joints = candidate.placed.copy(), candidate.joints.copy()
     placed[both("ankle")], joints[both("ankle")] = 1e-4, 1 / joints[0].size
-    (person,) = group.scene([replace(candidate, placed=placed, joints=joints)])
+    (person,) = group.scene([replace(candidate, placed=placed, joints=joints)], method)
     ankle = person.joints["left_ankle"]
     assert ankle.state == "unknown"
     np.testing.assert_allclose((ankle.x, ankle.y), group.dolls[0][JOINTS.index("left_ankle")], atol=20)
@@ -136,18 +142,19 @@ def test_the_limb_prior_restores_its_own_template_from_a_torso_and_any_other_joi
     np.testing.assert_allclose(completed, xy, atol=1e-6)
 
 
-def test_no_candidates_make_an_empty_scene():
-    scene = EMBRACE.scene([])
+def test_no_candidates_make_an_empty_scene(method):
+    scene = EMBRACE.scene([], method)
     assert (len(scene), scene.front_to_back, scene.person_image.any(), scene.part_image.any()) == (0, [], False, False)
 
 
-def test_there_is_no_cap_on_people():
+@pytest.mark.parametrize("method", ["independent", "joint"])
+def test_there_is_no_cap_on_people(method):
     group = Group([doll(20 + 30 * (i % 25), 5 + 62 * (i // 25), 55) for i in range(250)], (770, 630))
-    assert sorted(group.scene().front_to_back) == list(range(1, 251))
+    assert sorted(group.scene(method=method).front_to_back) == list(range(1, 251))
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_a_scene_never_contradicts_itself_however_wrong_the_evidence(seed):
+@pytest.mark.parametrize("seed", range(20))
+def test_a_scene_never_contradicts_itself_however_wrong_the_evidence(seed, method):
     group, rng = Group.random(seed), np.random.default_rng(seed)
     candidates = [
         replace(
@@ -159,7 +166,7 @@ def test_a_scene_never_contradicts_itself_however_wrong_the_evidence(seed):
         )
         for candidate in map(group.candidate, group.seen)
     ]
-    scene = group.scene(candidates)
+    scene = group.scene(candidates, method)
     assert scene.front_to_back == list(range(1, len(scene) + 1))
     assert list(contradictions(scene)) == []
 

@@ -38,6 +38,10 @@ def say(text: str) -> None:
     output.print(printable(text))
 
 
+def remark(text: str) -> None:
+    _messages.print(text)
+
+
 def complain(text: str) -> None:
     _messages.print(f"error: {printable(text)}", style="red")
 

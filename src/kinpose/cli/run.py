@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from kinpose.cli.common import ModelOption, ThreadsOption, complain, counted, limit_threads, progress_bar, say
+from kinpose.cli.common import ModelOption, ThreadsOption, complain, counted, limit_threads, progress_bar, remark, say
 from kinpose.errors import KinposeError
 from kinpose.settings import DEFAULT_METHOD, EvidenceKind, Method
 
@@ -19,17 +19,20 @@ def run(
     method: Annotated[Method, typer.Option(help="How poses and pixels are chosen.")] = DEFAULT_METHOD,
     evidence: Annotated[EvidenceKind, typer.Option(help="What reads the photo.")] = "network",
     model: ModelOption = None,
+    second_look: Annotated[bool, typer.Option(help="Let `joint` show each person to the network once more.")] = True,
     threads: ThreadsOption = None,
 ) -> None:
     """Write each photo's people as JSON, a person image, a part image and an overlay."""
     from kinpose.batch.finding import find_jobs
     from kinpose.batch.running import run_jobs
     from kinpose.estimator import Estimator
+    from kinpose.kernels import announce_compiling
 
     began, jobs = time.monotonic(), find_jobs(photos, out)
     if not jobs:
         raise KinposeError(f"found no photos in {', '.join(map(str, photos))}")
-    estimator = Estimator(method, evidence, model=model, threads=limit_threads(threads))
+    estimator = Estimator(method, evidence, model=model, second_look=second_look, threads=limit_threads(threads))
+    announce_compiling(lambda: remark("Compiling the inner loops. Only the first run does this."))
     done = people = failed = 0
     try:
         with progress_bar() as progress:

@@ -114,6 +114,45 @@ def independent(
 
 
 @app.command()
+def group(
+    model: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The network's ONNX file.")],
+    coco: Annotated[
+        list[Path],
+        typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with COCO keypoints. May be repeated."),
+    ],
+    threads: ThreadsOption = None,
+) -> None:
+    """Fit the `group` method to a calibrated network, on real photos and composed groups."""
+    require_extra("eval")
+    from kinpose.training.group.fit import fit_group_model
+
+    with progress_bar() as progress:
+        fitted = fit_group_model(model, coco, limit_threads(threads), progress)
+    fitted.save(path := fitted.path_for(model))
+    say(f"Wrote {path}")
+
+
+@app.command()
+def pixels(
+    model: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The network's ONNX file.")],
+    coco: Annotated[
+        list[Path],
+        typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with COCO keypoints. May be repeated."),
+    ],
+    parts: Annotated[Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with part images.")],
+    threads: ThreadsOption = None,
+) -> None:
+    """Fit the `pixels` and `joint` methods to a network, after `independent` and `group`."""
+    require_extra("eval")
+    from kinpose.training.pixels.fit import fit_pixel_model
+
+    with progress_bar() as progress:
+        fitted = fit_pixel_model(model, coco, parts, limit_threads(threads), progress)
+    fitted.save(path := fitted.path_for(model))
+    say(f"Wrote {path}")
+
+
+@app.command()
 def compose(
     coco: Annotated[
         Path, typer.Argument(metavar="SET", exists=True, file_okay=False, help="Photos with COCO keypoints and masks.")

@@ -1,4 +1,4 @@
-"""The learned files that ship with kinpose. Each has a card beside it."""
+"""The learned files that ship with kinpose. `network.md` is their card."""
 
 from pathlib import Path
 

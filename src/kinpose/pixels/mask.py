@@ -1,0 +1,56 @@
+"""The body-part mask: which part a pixel is likely to show, from the joints alone (section 4.2)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinpose.assembly.limbs import LimbPrior, body_axes
+from kinpose.assembly.pose import Pose
+from kinpose.body import BONES
+from kinpose.grid import Floats
+from kinpose.kernels import kernel
+
+_STARTS, _ENDS = map(list, zip(*BONES.values(), strict=True))
+
+
+@dataclass(frozen=True)
+class Stumps:
+    """Boosted tests of one distance each. A test that holds adds its votes to the 12 parts' scores."""
+
+    tests: Floats  # (stumps, 3): a column of `distances`, 1 for "at least" or -1 for "at most", and the threshold.
+    votes: Floats  # (stumps, 12)
+    prior: Floats  # (12,)
+
+    def scores(self, features: Floats) -> Floats:
+        """(points, 12): H of eq. 6, which is a log chance but for a constant."""
+        return _vote(features, self.tests, self.votes) + self.prior
+
+
+def distances(pose: Pose, xy: Floats, limbs: LimbPrior) -> Floats:
+    """(points, features), in torso lengths and the body's own axes.
+
+    They are signed from each joint in x and y, and along and across each bone, and then plain from each bone.
+    A joint that is not seen, or a bone with neither end seen, gives NaN, so both kinds of test fail.
+    """
+    axes = body_axes(pose.xy, pose.placed) / max(limbs.size_of(pose.xy, pose.placed, pose.candidate.box), 1.0)
+    points, joints = ((at[:, :1] * axes[:, 0] + at[:, 1:] * axes[:, 1]).astype(np.float32) for at in (xy, pose.xy))
+    x, y = points[:, :1] - joints[:, 0], points[:, 1:] - joints[:, 1]
+    bones = joints[_ENDS] - joints[_STARTS]
+    length = np.hypot(*bones.T).clip(1e-3)
+    cos, sin = bones.T / length
+    along, across = x[:, _STARTS] * cos + y[:, _STARTS] * sin, y[:, _STARTS] * cos - x[:, _STARTS] * sin
+    apart = np.hypot(across, along - along.clip(0, length))
+    bone_seen = pose.seen[_STARTS] | pose.seen[_ENDS]
+    known = np.r_[pose.seen, pose.seen, np.tile(bone_seen, 4)]
+    return np.where(known, np.hstack([x, y, along, along - length, across, apart]), np.float32(np.nan))
+
+
+@kernel
+def _vote(features: Floats, tests: Floats, votes: Floats) -> Floats:
+    scores = np.zeros((len(features), votes.shape[1]))
+    for point in range(len(features)):
+        for stump in range(len(tests)):
+            if tests[stump, 1] * (features[point, int(tests[stump, 0])] - tests[stump, 2]) >= 0:
+                for part in range(votes.shape[1]):
+                    scores[point, part] += votes[stump, part]
+    return scores

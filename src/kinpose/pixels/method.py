@@ -1,0 +1,40 @@
+"""Evidence -> people and their pixels. No pose is suppressed: a duplicate explains too little to pay its label cost."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from kinpose.assembly.order import depth_cues, front_to_back, touching
+from kinpose.assembly.people import Assembled, assemble
+from kinpose.evidence.base import Evidence
+from kinpose.independent.calibration import Calibration
+from kinpose.independent.choose import plausible, pose_of
+from kinpose.independent.reading import read
+from kinpose.pixels.cut import Proposal, cut
+from kinpose.pixels.model import PixelModel
+
+LEAST_REAL = 0.3
+
+
+def solve(evidence: Evidence, calibration: Calibration, model: PixelModel, threads: int) -> Assembled:
+    proposals = propose(evidence, calibration)
+    with ThreadPoolExecutor(threads) as pool:
+        result = cut(evidence, proposals, model.energy, model.pixels.keep, calibration.limbs, pool)
+    poses = [
+        replace(proposals[kept.proposal].poses[0], score=float(model.pixels.score.chance(kept.cues)))
+        for kept in result.kept
+    ]
+    owners = result.owners
+    leads = {pair: float(calibration.in_front.log_odds(depth_cues(poses, pair, owners))) for pair in touching(owners)}
+    return assemble(poses, owners, leads, front_to_back), owners, result.parts
+
+
+def propose(evidence: Evidence, calibration: Calibration) -> list[Proposal]:
+    readings = plausible((read(c, evidence.pixels) for c in evidence.candidates), calibration, LEAST_REAL)
+    return [
+        Proposal(
+            [pose_of(r, evidence.pixels, calibration)],
+            [0],
+            {**r.person_cues, "merit": calibration.score.log_odds(r.person_cues)},
+        )
+        for r in readings
+    ]

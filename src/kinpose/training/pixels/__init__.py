@@ -1,0 +1,1 @@
+"""Fitting the `pixels` and `joint` methods to one network."""

@@ -1,0 +1,61 @@
+"""Multi-class boosting of stumps that all classes share, for the body-part mask (section 4.2)."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from kinpose.body import Part
+from kinpose.grid import Floats, Ints
+from kinpose.kernels import kernel
+from kinpose.pixels.mask import Stumps
+
+THRESHOLDS = 40  # Tried for each feature.
+RATE = 0.7
+RIDGE = 20.0
+
+
+def boost(features: Floats, parts: Ints, rounds: int) -> Stumps:
+    """Each round takes a Newton step on the log loss with the test that promises most. NaN fails every test."""
+    thresholds = np.array([_quantiles(column) for column in features.T]).round(3)
+    # Bin b lies between thresholds b - 1 and b. One more holds NaN.
+    bins = np.array(
+        [np.searchsorted(t, column) + np.isnan(column) for t, column in zip(thresholds, features.T, strict=True)],
+        np.uint8,
+    )
+    truth = np.eye(len(Part))[parts]
+    prior = np.log(truth.mean(axis=0) + 1e-4)
+    scores, tests, votes = np.tile(prior, (len(parts), 1)), [], []
+    for _ in range(rounds):
+        chances = softmax(scores, axis=1)
+        sums = _histograms(bins, np.hstack([truth - chances, chances * (1 - chances)]))
+        below = sums[:, :-1].cumsum(axis=1)
+        slopes, curvatures = np.split(np.array([below[:, :-1], below[:, -1:] - below[:, :-1]]), 2, axis=-1)
+        steps = (slopes / (curvatures + RIDGE)).clip(-2, 2)
+        above, feature, place = best = np.unravel_index((steps * slopes).sum(axis=-1).argmax(), steps.shape[:-1])
+        sign, threshold = 2 * above - 1, thresholds[feature, place]
+        scores[sign * (features[:, feature] - threshold) >= 0] += RATE * steps[best]
+        tests.append((feature, sign, threshold))
+        votes.append(RATE * steps[best])
+    return Stumps(np.array(tests, float), np.round(votes, 3), prior)
+
+
+def _quantiles(column: Floats) -> Floats:
+    """Denser near nought, where a limb's edge is."""
+    known = column[~np.isnan(column)]
+    shares = (np.arange(THRESHOLDS) + 0.5) / THRESHOLDS
+    if not len(known):
+        return shares
+    order = np.sort(known)
+    weight = np.cumsum(1 / (np.abs(order) + 0.2))
+    return np.asarray(order[np.searchsorted(weight, shares * weight[-1])], float)
+
+
+@kernel
+def _histograms(bins: NDArray[np.uint8], values: Floats) -> Floats:
+    sums = np.zeros((len(bins), THRESHOLDS + 2, values.shape[1]))
+    for feature in range(len(bins)):
+        for sample in range(len(values)):
+            row, added = sums[feature, bins[feature, sample]], values[sample]
+            for column in range(len(added)):
+                row[column] += added[column]
+    return sums

@@ -1,0 +1,94 @@
+"""The λ of eq. 1: those under which the labels of sampled cells are likeliest.
+
+COCO tells a cell's person but not its part, and part images the kind of part but not the person. So a cell's
+likelihood is the sum over all the labels that agree with what is known.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+
+from kinpose.assembly.limbs import LimbPrior
+from kinpose.errors import LabelError
+from kinpose.evaluation.occlusion import pair_up
+from kinpose.grid import Floats, inside
+from kinpose.labels.coco import CocoPhoto
+from kinpose.labels.parts import VOID
+from kinpose.pixels.field import Field
+from kinpose.pixels.mask import Stumps
+from kinpose.pixels.terms import KINDS, Terms
+from kinpose.training.pixels.examples import Example
+
+TERMS = ("instance", "rivalry", "mask", "mask_part", "colour", "somebody", "kind", "superpixel")
+CELLS = 240  # From each photo.
+CLAIMANTS = 2  # The people with the best claims on a cell, who compete with the background for it.
+
+
+@dataclass(frozen=True)
+class Cells:
+    gains: Floats  # (cells, claimants, 11, terms)
+    possible: NDArray[np.bool_]  # (cells, claimants): the claimant is somebody.
+    right: NDArray[np.bool_]  # (cells, claimants, 11). Where none is, the background is.
+
+    @classmethod
+    def of(
+        cls, labels: CocoPhoto | NDArray[np.uint8], example: Example, mask: Stumps, limbs: LimbPrior
+    ) -> "Cells | None":
+        """Cells near people, as many for a small person as for a large one. None if the labels do not serve."""
+        evidence, rng = example.together.evidence, np.random.default_rng(0)
+        if not example.members or (isinstance(labels, CocoPhoto) and not all(p.masked for p in labels.people)):
+            return None
+        field = Field.of(evidence, [pose.candidate for pose in example.members])
+        found = [(pose, terms) for pose in example.members if (terms := Terms.of(pose, field, mask, limbs))]
+        if not found:
+            return None
+        xy = np.array([rng.uniform(*found[n % len(found)][1].cells.box.reshape(2, 2)) for n in range(CELLS)])
+        claims = np.array(
+            [np.where(inside(xy, t.cells.box), t.cells.read(t.own, xy), -1) for _, t in found] + [[-1] * CELLS]
+        )
+        best = np.argsort(-claims, axis=0, kind="stable")[:CLAIMANTS].T
+        gains = np.zeros((CELLS, CLAIMANTS, len(KINDS), len(TERMS)), np.float32)
+        for index, (_, terms) in enumerate(found):
+            cell, place = np.nonzero(best == index)
+            for term, name in enumerate(TERMS):
+                planes = np.moveaxis(np.broadcast_to(terms.gains[name], (len(KINDS), *terms.own.shape)), 0, -1)
+                gains[cell, place, :, term] = terms.cells.read(planes, xy[cell])
+        possible = np.take_along_axis(claims.T, best, axis=1) >= 0
+
+        if isinstance(labels, CocoPhoto):
+            on = {person: evidence.pixels.read(person.mask(), xy) for person in labels.people}
+            owner = np.full(CELLS, -1)
+            for person, index in pair_up(labels.people, [pose.xy for pose, _ in found]):
+                owner[on[person]] = index
+            right = (possible & (best == owner[:, None]))[..., None].repeat(len(KINDS), axis=2)
+            known = right.any(axis=(1, 2)) | ~np.any([np.zeros(CELLS, bool), *on.values()], axis=0)
+        else:
+            kinds = evidence.pixels.read(labels, xy)
+            right, known = possible[..., None] & (kinds[:, None, None] == KINDS + 1), kinds != VOID
+        return cls(gains[known], possible[known], right[known])
+
+
+def fit_weights(samples: Sequence[Cells], terms: Sequence[str] = TERMS) -> tuple[dict[str, float], Floats]:
+    """A weight for each term, none below 0, and a bias for each kind of part. Terms that are not named get 0."""
+    if not samples:
+        raise LabelError("the photos hold no labelled pixels near people to learn from")
+    gains, possible, right = (
+        np.concatenate([getattr(s, name) for s in samples]) for name in ("gains", "possible", "right")
+    )
+    background, of_kind = ~right.any(axis=(1, 2)), np.eye(KINDS.max() + 1)[KINDS]
+
+    def loss_and_gradient(numbers: Floats) -> tuple[float, Floats]:
+        scores = gains @ numbers[: len(TERMS)].astype(np.float32) + of_kind @ numbers[len(TERMS) :]
+        odds = np.exp(scores.clip(-200, 200)) * possible[..., None]
+        total, agreeing = 1 + odds.sum(axis=(1, 2)), background + (odds * right).sum(axis=(1, 2))
+        pull = odds * (1 / total[:, None, None] - right / agreeing[:, None, None])
+        slopes = np.r_[pull.astype(np.float32).ravel() @ gains.reshape(-1, len(TERMS)), pull.sum(axis=(0, 1)) @ of_kind]
+        return (np.log(total / agreeing).sum() + numbers @ numbers) / len(gains), (slopes + 2 * numbers) / len(gains)
+
+    bounds = [(0, None if name in terms else 0) for name in TERMS] + [(None, None)] * of_kind.shape[1]
+    start = np.r_[np.isin(TERMS, terms) * 0.3, np.zeros(of_kind.shape[1])]
+    numbers = minimize(loss_and_gradient, start, jac=True, bounds=bounds, options={"ftol": 1e-6}).x.round(4)
+    return dict(zip(TERMS, numbers[: len(TERMS)].tolist(), strict=True)), numbers[len(TERMS) :]
