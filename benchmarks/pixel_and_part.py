@@ -1,0 +1,72 @@
+"""The ablation of the second paper's table 3. Each row's weights are fitted anew on the first set.
+
+python benchmarks/pixel_and_part.py PASCAL_FIT PASCAL
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from rich.progress import Progress
+
+from kinpose import models
+from kinpose.evaluation.parts import confusion, recall_and_iou
+from kinpose.evidence.network import NetworkEvidence
+from kinpose.group.model import GroupModel
+from kinpose.independent.calibration import Calibration
+from kinpose.labels.parts import read_part_set
+from kinpose.photo import read_photo
+from kinpose.pixels.cut import Problem, Proposal
+from kinpose.pixels.model import PixelModel
+from kinpose.pixels.selection import Hypothesis
+from kinpose.pixels.terms import KINDS
+from kinpose.settings import thread_count
+from kinpose.training.pixels.fit import EVERYBODY, Trainer
+from kinpose.training.pixels.weights import TERMS, Cells, fit_weights
+
+TEXTURE, SHAPE = ("somebody", "kind", "superpixel"), ("instance", "rivalry", "mask", "mask_part")
+ROWS = {"texture": TEXTURE, "instance + mask": SHAPE, "instance + mask + colour": (*SHAPE, "colour"), "all": TERMS}
+
+source = NetworkEvidence(models.NETWORK, threads=1)
+calibration, group, model = (kind.of(models.NETWORK, source.sha256) for kind in (Calibration, GroupModel, PixelModel))
+trainer = Trainer(calibration, group, thread_count(None), Progress(disable=True))
+
+
+def over(folder, function):
+    def on_photo(photo):
+        image = read_photo(photo.path).image
+        return function(photo.kinds(image.size), trainer.example(source.gather(image)))
+
+    return trainer.each("Photos", on_photo, read_part_set(Path(folder) / "parts7", Path(folder) / "images"))
+
+
+def without_people(problem, energy):
+    """One label for each part, open to the whole photo."""
+    field, weights = problem.field, energy.weights
+    gains = (
+        weights["somebody"] * field.somebody + weights["kind"] * field.kinds + weights["superpixel"] * field.superpixels
+    )
+    costs = -(gains + energy.biases[:, None, None])[KINDS].astype(np.float32)
+    everywhere = Hypothesis(np.s_[0 : field.grid.rows, 0 : field.grid.columns], costs, costs[0].size, 0, {})
+    return Problem(problem.evidence, field, problem.choices[:1], [everywhere])
+
+
+def confusions(kinds, example):
+    for name, energy in energies.items():
+        parts, proposals = np.zeros_like(kinds), [Proposal([pose], [0], {}) for pose in example.members]
+        if proposals and (problem := trainer.problem(example.together.evidence, proposals, energy)).choices:
+            problem = without_people(problem, energy) if name == "texture" else problem
+            parts = problem.solve(energy.potts, EVERYBODY).parts
+        yield confusion(kinds, parts)
+
+
+cells = [c for c in over(sys.argv[1], lambda *photo: Cells.of(*photo, model.energy.mask, calibration.limbs)) if c]
+energies = {}
+for name, terms in ROWS.items():
+    weights, biases = fit_weights(cells, terms)
+    energies[name] = replace(model.energy, weights=weights, biases=biases)
+for name, total in zip(ROWS, np.sum(over(sys.argv[2], lambda *photo: list(confusions(*photo))), axis=0), strict=True):
+    two_labels = np.add.reduceat(np.add.reduceat(total, [0, 1]), [0, 1], axis=1)
+    figures = [f"{mean:.1f}" for table in (two_labels, total) for mean in np.mean(recall_and_iou(table), axis=1)]
+    print("{}: two labels, recall {} and IoU {}; parts, recall {} and IoU {}".format(name, *figures))
