@@ -12,7 +12,14 @@ from kinpose.errors import KinposeError
 
 REPORT_STEPS = 50
 
-app = typer.Typer(no_args_is_help=True, help="Train and calibrate a network, on your own photos too.")
+NetworkFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The network's ONNX file.")]
+CocoSets = Annotated[
+    list[Path],
+    typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with COCO keypoints. May be repeated."),
+]
+PartSet = Annotated[Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with part images.")]
+
+app = typer.Typer(no_args_is_help=True, help="Train a network and fit the methods to it, on your own photos too.")
 
 
 @app.command()
@@ -95,11 +102,11 @@ def network(
 
 @app.command()
 def independent(
-    model: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The network's ONNX file.")],
+    model: NetworkFile,
     coco: Annotated[
         Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with COCO keypoints.")
     ],
-    parts: Annotated[Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with part images.")],
+    parts: PartSet,
     no_people: Annotated[Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with nobody.")],
     threads: ThreadsOption = None,
 ) -> None:
@@ -115,11 +122,8 @@ def independent(
 
 @app.command()
 def group(
-    model: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The network's ONNX file.")],
-    coco: Annotated[
-        list[Path],
-        typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with COCO keypoints. May be repeated."),
-    ],
+    model: NetworkFile,
+    coco: CocoSets,
     threads: ThreadsOption = None,
 ) -> None:
     """Fit the `group` method to a calibrated network, on real photos and composed groups."""
@@ -134,12 +138,9 @@ def group(
 
 @app.command()
 def pixels(
-    model: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The network's ONNX file.")],
-    coco: Annotated[
-        list[Path],
-        typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with COCO keypoints. May be repeated."),
-    ],
-    parts: Annotated[Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with part images.")],
+    model: NetworkFile,
+    coco: CocoSets,
+    parts: PartSet,
     threads: ThreadsOption = None,
 ) -> None:
     """Fit the `pixels` and `joint` methods to a network, after `independent` and `group`."""

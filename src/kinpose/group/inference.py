@@ -48,26 +48,27 @@ def puppets_of(person: int, graph: Graph, pixels: Grid, calibration: Calibration
 
 def energies_beside(puppets: Puppets, neighbours: Sequence[Puppets], model: GroupModel) -> Floats:
     """One person's share of eq. 8, once each neighbour has one puppet."""
-    clashes = sum(exclusion(puppets.sticks, other.sticks, model.body.exclusion)[:, 0] for other in neighbours)
-    return puppets.energies(model.weights) + model.weights["exclusion"] * clashes
+    return puppets.energies(model.weights) + sum(_clash(puppets, other, model)[:, 0] for other in neighbours)
 
 
 def choose_together(graph: Graph, puppets: Sequence[Puppets], model: GroupModel, pool: Executor) -> list[Puppets]:
     """One puppet for each person, by the least energy of eq. 8."""
 
-    def clash(first: Puppets, second: Puppets) -> Floats:
-        return model.weights["exclusion"] * exclusion(first.sticks, second.sticks, model.body.exclusion)
-
     def contenders(person: int) -> Puppets:
         """Exclusion only ever adds, so a puppet is out if the best one beats it even at that one's worst."""
         energies, best = leading[person].energies(model.weights), leading[person][np.array([0])]
-        worst = sum(clash(best, leading[other]).max() for other in graph.neighbours[person])
+        worst = sum(_clash(best, leading[other], model).max() for other in graph.neighbours[person])
         return leading[person][np.flatnonzero(energies <= energies[0] + worst)]
 
     leading = [own.leading(model.weights, MOST_CONTENDERS) for own in puppets]
     left = list(pool.map(contenders, range(len(puppets))))
-    tables = dict(
-        zip(graph.edges, pool.map(lambda edge: clash(left[edge[0]], left[edge[1]]), graph.edges), strict=True)
-    )
-    solution = minimise([own.energies(model.weights) for own in left], {e: t for e, t in tables.items() if t.any()})
+    clashes = pool.map(lambda edge: _clash(left[edge[0]], left[edge[1]], model), graph.edges)
+    tables = {edge: table for edge, table in zip(graph.edges, clashes, strict=True) if table.any()}
+    solution = minimise([own.energies(model.weights) for own in left], tables)
     return [own[np.array([label])] for own, label in zip(left, solution.labels, strict=True)]
+
+
+def _clash(first: Puppets, second: Puppets, model: GroupModel) -> Floats:
+    if not (weight := model.weights["exclusion"]):
+        return np.zeros((len(first.states), len(second.states)))
+    return weight * exclusion(first.sticks, second.sticks, model.body.exclusion)

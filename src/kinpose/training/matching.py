@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from kinpose.assembly.order import Pair, touching
 from kinpose.assembly.pose import Pose
-from kinpose.body import COCO_JOINTS, JOINTS, Flag
+from kinpose.body import COCO_JOINTS, FACE, JOINTS, Flag, joint_likeness
 from kinpose.evaluation.occlusion import MATCHING_OKS, PCP_THRESHOLD, known_order, limb_errors, oks, pair_up
 from kinpose.grid import Floats, box_iou
 from kinpose.labels.coco import CocoPhoto, LabelledPerson
@@ -19,7 +19,14 @@ SAME_PERSON_OKS, SAME_PERSON_IOU = 0.3, 0.4
 
 def same_person(person: LabelledPerson, pose: Pose) -> bool:
     same_box = box_iou(person.box, pose.candidate.box) >= SAME_PERSON_IOU
-    return bool(same_box or (person.posed and oks(person, pose.xy) >= SAME_PERSON_OKS))
+    return bool(same_box or (person.posed and (oks(person, pose.xy) >= SAME_PERSON_OKS or _same_face(person, pose))))
+
+
+def _same_face(person: LabelledPerson, pose: Pose) -> bool:
+    """The back row is found even where its pose borrows the front row's body."""
+    alike = joint_likeness(pose.xy[: len(COCO_JOINTS)], person.joints[:, :2], person.area)[FACE]
+    seen = person.joints[FACE, 2] == Flag.VISIBLE
+    return bool(seen.sum() >= 3 and alike[seen].mean() >= SAME_PERSON_OKS)
 
 
 def people_found(photo: CocoPhoto, poses: Sequence[Pose]) -> int:

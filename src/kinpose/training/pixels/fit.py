@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from rich.progress import Progress
@@ -73,7 +73,8 @@ class Trainer:
 
     def energy(self, people: Sequence[PeopleExample], parts: Sequence[PartExample]) -> Energy:
         limbs = self.calibration.limbs
-        mask, labelled = fit_mask(parts, limbs), list[tuple[Any, Example]]([*people, *parts])
+        mask = fit_mask(parts, limbs)
+        labelled: list[PeopleExample | PartExample] = [*people, *parts]
         samples = self.each("Weights", lambda pair: Cells.of(pair[0], pair[1], mask, limbs), labelled)
         return self.smoothed(Energy(mask, *fit_weights([cells for cells in samples if cells]), potts=0), people, parts)
 

@@ -13,7 +13,7 @@ from kinpose.pixels.cut import Cut, Problem
 from kinpose.training.matching import is_newcomer, pose_qualities
 from kinpose.training.regression import fit_logistic
 
-EVEN_ODDS = 0.4  # A missed person is a little worse than a spare one.
+EVEN_ODDS = 1 / 3  # As in `net_people`, a missed person is twice as bad as a spare one.
 BY_MERIT = Logistic({"merit": 1})
 
 
