@@ -70,7 +70,8 @@ def search(look: Look, pixels: Grid, pool: Executor) -> Findings:
                 parts[:, *seen[0]] += cells.resample(kinds, seen[1])
         places = np.reshape(leads, (-1, 2))
         closer = _tiles(pixels, step / 2) if step > FINEST_STEP else ()
-        tiles = [tile for tile in closer if step > BLIND_STEP or inside(places, tile.core).any()]
+        blind = step > (BLIND_STEP if detections else BLIND_STEP / 2)  # A dense crowd can pass for a pattern.
+        tiles = [tile for tile in closer if blind or inside(places, tile.core).any()]
         step /= 2
     return Findings(_distinct(detections), grid, parts / parts.sum(axis=0).clip(1e-6))
 
