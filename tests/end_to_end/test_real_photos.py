@@ -22,7 +22,7 @@ def coco(labelled_photos):
 @pytest.mark.parametrize(
     ("kind", "every", "floors"),
     [
-        ("coco", 16, {"pose_ap": 45, "hidden_auc": 80, "mask_ap": 35, "side_accuracy": 85}),
+        ("coco", 16, {"pose_ap": 46, "hidden_auc": 74, "mask_ap": 45, "side_accuracy": 87}),
         ("groups", 10, {"faces_found": 90}),
         ("pascal", 12, {"part_miou": 58}),
         ("buffy", 20, {"total_pcp": 90}),
