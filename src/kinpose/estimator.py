@@ -10,9 +10,9 @@ from typing import get_args
 
 from kinpose import models
 from kinpose.assembly.people import Assembled
-from kinpose.errors import KinposeError
-from kinpose.evidence.base import Evidence, EvidenceSource
-from kinpose.evidence.network import NetworkEvidence
+from kinpose.errors import KinposeError, ModelError
+from kinpose.evidence.base import Evidence
+from kinpose.evidence.sources import open_source
 from kinpose.group import method as group
 from kinpose.group.model import GroupModel
 from kinpose.independent import method as independent
@@ -28,8 +28,8 @@ from kinpose.settings import DEFAULT_METHOD, EvidenceKind, Method, thread_count
 class Estimator:
     """Loads the model once, for any number of photos. Several threads may share one.
 
-    `model` is an ONNX file from `kinpose train network`. `second_look` lets `joint` show each person to it once
-    more. `threads` bounds the cores that a call uses, and does not change its result.
+    `model` is a file from `kinpose train network` or `train hog`. `second_look` lets `joint` show each person to the
+    network once more. `threads` bounds the cores that a call uses, and does not change its result.
     """
 
     def __init__(
@@ -47,11 +47,13 @@ class Estimator:
         ):
             if given not in known:
                 raise KinposeError(f"unknown {name} {given!r}: choose from {', '.join(known)}")
-        network = models.NETWORK if model is None else Path(model)
-        self._source: EvidenceSource = NetworkEvidence(network, workers := thread_count(threads))
+        network = models.SHIPPED[evidence] if model is None else Path(model)
+        self._source = open_source(network, workers := thread_count(threads))
+        if self._source.name != evidence:
+            raise ModelError(f"{network} gives the evidence {self._source.name!r}, but {evidence!r} was asked for")
         calibration = Calibration.of(network, self._source.sha256)
         self._solve = _solver(method, network, self._source.sha256, calibration, workers)
-        self._second_look = second_look and method == "joint"
+        self._second_look = second_look and method == "joint" and evidence == "network"
         settings = {"calibrated_for": calibration.network_sha256, "second_look": self._second_look}
         self.made_by = MadeBy(version("kinpose"), method, self._source.name, self._source.sha256, settings)
 

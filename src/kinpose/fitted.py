@@ -26,10 +26,10 @@ class Fitted:
 
     @classmethod
     def of(cls, network: Path, sha256: str) -> Self:
-        """The network's own numbers. One that has none yet borrows the shipped network's."""
+        """The model's own numbers. One that has none yet borrows those of the shipped model of its kind."""
         path = cls.path_for(network)
         if not path.exists():
-            return cls.load(cls.path_for(models.NETWORK))
+            return cls.load(cls.path_for(models.HOG if network.suffix == models.HOG.suffix else models.NETWORK))
         if (own := cls.load(path)).network_sha256 != sha256:
             raise ModelError(f"{path} was fitted to another network: delete it, or run `kinpose train {cls.method}`")
         return own
@@ -37,7 +37,7 @@ class Fitted:
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
-            loaded: Self = _built(cls, json.loads(path.read_bytes()))
+            loaded: Self = built(cls, json.loads(path.read_bytes()))
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise ModelError(f"{path} is not a file that `kinpose train {cls.method}` made: {error!r}") from error
         return loaded
@@ -47,8 +47,9 @@ class Fitted:
         write_text(path, re.sub(r"\[[^][]*]", lambda row: "".join(row[0].split()), text) + "\n")
 
 
-def _built(kind: Any, saved: Any) -> Any:
+def built(kind: Any, saved: Any) -> Any:
+    """Nested dictionaries -> nested dataclasses."""
     if isinstance(kind, type) and is_dataclass(kind):
         kinds = get_type_hints(kind)
-        return kind(**{name: _built(kinds[name], value) for name, value in dict(saved).items()})
-    return np.array(saved, float) if kind == Floats else saved
+        return kind(**{name: built(kinds[name], value) for name, value in dict(saved).items()})
+    return np.array(saved, float) if kind == Floats and isinstance(saved, list) else saved

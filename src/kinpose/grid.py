@@ -15,6 +15,7 @@ Ints: TypeAlias = NDArray[np.int64]
 Window: TypeAlias = tuple[slice, slice]  # Rows, then columns.
 
 OUTWARDS = np.array([-1, -1, 1, 1])  # The way in which each edge of a box moves as it grows.
+GREY = 114  # The colour beyond the photo's edge.
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,14 @@ class Grid:
         """The values of the cells nearest to (..., 2) photo positions."""
         cells = np.rint(self.to_cells(xy)).clip(0, np.subtract(self.size, 1)).astype(int)
         return np.asarray(plane[cells[..., 1], cells[..., 0]])
+
+
+def film(photo: Image.Image, canvas: Grid) -> Floats:
+    """(rows, columns, 3): the full-size photo as `canvas` sees it, grey beyond its edges."""
+    pixels, seen = Grid.of_pixels(*photo.size), np.full((canvas.rows, canvas.columns, 3), GREY, np.float32)
+    if found := canvas.within(pixels.box):
+        seen[found[0]] = np.asarray(pixels.resize(photo, found[1]))
+    return seen
 
 
 def inside(xy: Floats, box: Floats) -> NDArray[np.bool_]:

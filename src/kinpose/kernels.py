@@ -15,6 +15,11 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     return cast(Callable[Arguments, Result], njit(cache=True, nogil=True)(function))
 
 
+def summing_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A kernel that may add in any order, which lets long sums use vector instructions."""
+    return cast(Callable[Arguments, Result], njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})(function))
+
+
 def announce_compiling(announce: Callable[[], None]) -> None:
     """Call this once, if a kernel is not in the cache."""
     waiting = [announce]

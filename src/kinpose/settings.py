@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from kinpose.errors import KinposeError
 
 Method: TypeAlias = Literal["independent", "group", "pixels", "joint"]
-EvidenceKind: TypeAlias = Literal["network"]
+EvidenceKind: TypeAlias = Literal["network", "hog"]
 
 DEFAULT_METHOD: Method = "joint"
 

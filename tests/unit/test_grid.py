@@ -2,9 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from kinpose.evidence.contract import GREY
-from kinpose.evidence.runtime import film
-from kinpose.grid import Grid, inside
+from kinpose.grid import GREY, Grid, film, inside
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -19,9 +19,9 @@ from kinpose.group.windows import Window
 from kinpose.joint import method as joint_method
 from kinpose.labels.coco import read_coco
 from kinpose.pixels.model import PixelModel
+from kinpose.training.boosting import boost
 from kinpose.training.group import weights
 from kinpose.training.group.fit import fit
-from kinpose.training.pixels.boosting import boost
 from kinpose.training.pixels.fit import Trainer
 
 GROUPS = [
@@ -73,7 +73,7 @@ def test_boosting_learns_thresholds_and_tells_a_hidden_joint_from_any_distance()
     features = np.random.default_rng(0).uniform(-1, 1, (3000, 3)).astype(np.float32)
     features[::5, 1] = np.nan
     parts = np.where(np.isnan(features[:, 1]), 7, (features[:, 0] > 0.2) + 2 * (features[:, 1] > -0.3))
-    stumps = boost(features[:2000], parts[:2000], 40)
+    stumps = boost(features[:2000], parts[:2000], 12, 40)
     assert (stumps.scores(features[2000:]).argmax(axis=1) == parts[2000:]).mean() > 0.95
 
 

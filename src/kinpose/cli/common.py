@@ -10,12 +10,13 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from threadpoolctl import threadpool_limits
 
 from kinpose.errors import KinposeError
-from kinpose.settings import thread_count
+from kinpose.settings import EvidenceKind, thread_count
 
 ModelOption = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="An ONNX file from `kinpose train network`, in place of the shipped one."),
+    typer.Option(metavar="FILE", help="A model from `kinpose train`, in place of the shipped one."),
 ]
+EvidenceOption = Annotated[EvidenceKind, typer.Option(help="What reads the photo. `hog` is the papers' own kind.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, show_default="all cores", help="The most cores to use.")]
 
 _EXTRAS = {

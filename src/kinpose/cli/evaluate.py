@@ -8,6 +8,7 @@ from typing import Annotated, Literal, cast
 import typer
 
 from kinpose.cli.common import (
+    EvidenceOption,
     ThreadsOption,
     counted,
     limit_threads,
@@ -32,8 +33,9 @@ def evaluate(
         typer.Argument(metavar="SET", exists=True, file_okay=False, help="A folder with `images` and their labels."),
     ],
     method: Annotated[list[str] | None, typer.Option(help="A method to run. Repeat it to compare several.")] = None,
+    evidence: EvidenceOption = "network",
     model: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="A network to run. Repeat it to compare several.")
+        list[Path] | None, typer.Option(metavar="FILE", help="A model to run. Repeat it to compare several.")
     ] = None,
     results: Annotated[
         list[Path] | None,
@@ -60,7 +62,7 @@ def evaluate(
     if method or model or not results:
         networks: list[Path | None] = [*model] if model else [None]
         for name, network in product(method or [DEFAULT_METHOD], networks):
-            estimator = Estimator(cast(Method, name), model=network, threads=1)
+            estimator = Estimator(cast(Method, name), evidence, model=network, threads=1)
             sources[f"{name}, {network}" if network else name] = estimator.estimate
     measured = {}
     with progress_bar() as progress:

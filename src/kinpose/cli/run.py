@@ -6,9 +6,19 @@ from typing import Annotated
 
 import typer
 
-from kinpose.cli.common import ModelOption, ThreadsOption, complain, counted, limit_threads, progress_bar, remark, say
+from kinpose.cli.common import (
+    EvidenceOption,
+    ModelOption,
+    ThreadsOption,
+    complain,
+    counted,
+    limit_threads,
+    progress_bar,
+    remark,
+    say,
+)
 from kinpose.errors import KinposeError
-from kinpose.settings import DEFAULT_METHOD, EvidenceKind, Method
+from kinpose.settings import DEFAULT_METHOD, Method
 
 
 def run(
@@ -17,7 +27,7 @@ def run(
         Path, typer.Option("--out", "-o", metavar="DIR", file_okay=False, help="The folder for the results.")
     ] = Path("results"),
     method: Annotated[Method, typer.Option(help="How poses and pixels are chosen.")] = DEFAULT_METHOD,
-    evidence: Annotated[EvidenceKind, typer.Option(help="What reads the photo.")] = "network",
+    evidence: EvidenceOption = "network",
     model: ModelOption = None,
     second_look: Annotated[bool, typer.Option(help="Let `joint` show each person to the network once more.")] = True,
     threads: ThreadsOption = None,

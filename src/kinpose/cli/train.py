@@ -12,12 +12,15 @@ from kinpose.errors import KinposeError
 
 REPORT_STEPS = 50
 
-NetworkFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The network's ONNX file.")]
+NetworkFile = Annotated[
+    Path, typer.Argument(exists=True, dir_okay=False, help="A network's ONNX file, or a HOG model.")
+]
 CocoSets = Annotated[
     list[Path],
     typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with COCO keypoints. May be repeated."),
 ]
 PartSet = Annotated[Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with part images.")]
+EmptySet = Annotated[Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with nobody.")]
 
 app = typer.Typer(no_args_is_help=True, help="Train a network and fit the methods to it, on your own photos too.")
 
@@ -101,13 +104,35 @@ def network(
 
 
 @app.command()
+def hog(
+    buffy: Annotated[Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Buffy Stickmen.")],
+    parse: Annotated[Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Image Parse.")],
+    no_people: EmptySet,
+    parts: PartSet,
+    coco: Annotated[Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with COCO masks.")],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", file_okay=False, help="The folder for hog.npz.")],
+    threads: ThreadsOption = None,
+) -> None:
+    """Train the evidence that uses no network: two mixtures of parts, and texture."""
+    require_extra("eval")
+    from kinpose import models
+    from kinpose.training.hog.fit import Sets, fit_hog_model
+
+    if (path := out / models.HOG.name).exists():
+        raise KinposeError(f"{path} exists: delete it, or choose another --out")
+    with progress_bar() as progress:
+        fit_hog_model(Sets(buffy, parse, no_people, parts, coco), limit_threads(threads), progress).save(path)
+    say(f"Wrote {path}. Calibrate it with `kinpose train independent`.")
+
+
+@app.command()
 def independent(
     model: NetworkFile,
     coco: Annotated[
         Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with COCO keypoints.")
     ],
     parts: PartSet,
-    no_people: Annotated[Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with nobody.")],
+    no_people: EmptySet,
     threads: ThreadsOption = None,
 ) -> None:
     """Fit chances and thresholds to a network, on photos that it did not train on. They are saved beside it."""

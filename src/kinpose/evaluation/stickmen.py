@@ -3,6 +3,7 @@
 Both name sides as the picture shows them, so a found person's limbs are sorted the same way.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,10 @@ from kinpose.body import STICKS
 from kinpose.evaluation.benchmark import Benchmark, Tally, percent, positions
 from kinpose.evaluation.occlusion import PCP_THRESHOLD
 from kinpose.grid import Floats, box_iou
-from kinpose.labels import reading
+from kinpose.labels.buffy import BUFFY_STICKS, TEST_EPISODES, read_buffy
 from kinpose.labels.lsp import read_parse
 from kinpose.scene import Scene
 
-BUFFY_TEST_EPISODES = (2, 5, 6)
-BUFFY_STICKS = ("torso", "right_upper_arm", "left_upper_arm", "right_forearm", "left_forearm", "head")
 BUFFY_WINDOW_ASPECT, BUFFY_WINDOW_IOU = 1 / 0.9, 0.5
 PARSE_TRAINING_PHOTOS = 100
 
@@ -24,20 +23,19 @@ PARSE_TRAINING_PHOTOS = 100
 class BuffyBenchmark(Benchmark):
     """`pcp` is the toolkit's measure over the people detected. The other figures count a missed person as wrong."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, episodes: tuple[int, ...] = TEST_EPISODES) -> None:
         super().__init__(folder)
-        self.photos, self._sticks = [], []
-        for episode in BUFFY_TEST_EPISODES:
-            with reading(path := folder / "data" / f"buffy_s5e{episode}_sticks.txt", "a Buffy Stickmen file"):
-                for row in np.array(path.read_text().split(), float).reshape(-1, 1 + 4 * len(BUFFY_STICKS)):
-                    self.photos.append(self.images / f"buffy_s5e{episode}_original" / f"{row[0]:06.0f}.jpg")
-                    self._sticks.append(row[1:].reshape(-1, 2, 2))
+        frames = list(read_buffy(folder, *episodes))
+        self.photos, self._sticks = [path for path, _ in frames], [sticks for _, sticks in frames]
         self.notes.append("Episodes 2, 5 and 6 are measured; 3 and 4 are for training.")
 
     def measure(self, index: int, scene: Scene) -> Tally:
+        return self.measure_poses(index, [positions(p) for p in sorted(scene, key=lambda person: -person.score)])
+
+    def measure_poses(self, index: int, best_first: Sequence[Floats]) -> Tally:
         wanted = self._sticks[index]
-        for person in sorted(scene, key=lambda person: -person.score):
-            found = _sticks(positions(person), BUFFY_STICKS)
+        for xy in best_first:
+            found = _sticks(xy, BUFFY_STICKS)
             if box_iou(_upper_body(found), _upper_body(wanted)) > BUFFY_WINDOW_IOU:
                 # The labels give a stick's ends in either order.
                 flipped = np.hypot(*(found[:, 0] - wanted[:, 1]).T) < np.hypot(*(found[:, 0] - wanted[:, 0]).T)
@@ -69,7 +67,10 @@ class ParseBenchmark(Benchmark):
         self.notes.append(f"The first {PARSE_TRAINING_PHOTOS} photos are for training, and are left out.")
 
     def measure(self, index: int, scene: Scene) -> Tally:
-        tries = [np.abs(_errors(_sticks(positions(person), tuple(STICKS)), self._sticks[index])) for person in scene]
+        return self.measure_poses(index, [positions(person) for person in scene])
+
+    def measure_poses(self, index: int, poses: Sequence[Floats]) -> Tally:
+        tries = [np.abs(_errors(_sticks(xy, tuple(STICKS)), self._sticks[index])) for xy in poses]
         return {
             "errors": min(tries, key=lambda errors: errors[:2].sum(), default=np.full((len(STICKS), 2), np.inf))[None]
         }

@@ -12,6 +12,15 @@ from kinpose.grid import Floats, Grid, inside
 
 
 @dataclass(frozen=True)
+class Puppet:
+    """A whole pose that the source made itself."""
+
+    xy: Floats  # (19, 2), NaN for a joint that it does not place.
+    regret: float  # How much less likely than the candidate's best, as a log.
+    own: Floats  # As the candidate's, if this is its pose.
+
+
+@dataclass(frozen=True)
 class Candidate:
     """Somebody who may be in the photo. All maps lie on `grid`, and all but `colours` hold chances."""
 
@@ -22,11 +31,14 @@ class Candidate:
     grid: Grid
     joints: Floats  # (19, rows, columns): where each joint is, hidden ones too. Each map sums to 1.
     shown: Floats  # (19, rows, columns): that the joint is seen, if it is there.
-    placed: Floats  # (19,): that the joint has a position at all. Where it has none, its maps mean nothing.
+    placed: (
+        Floats  # (19,): that the joint has a position, without which its maps mean nothing. 0 if the source lacks it.
+    )
     own: Floats  # (rows, columns): that the cell shows this person.
     front: Floats  # (rows, columns): that another person in the cell stands in front of this one.
     parts: Floats  # (7, rows, columns): the kind of part in the cell, whoever's it is.
     colours: NDArray[np.uint8]  # (rows, columns, 3): the photo itself.
+    puppets: Sequence[Puppet] = ()
 
 
 def claims(candidates: Sequence[Candidate], xy: Floats) -> Floats:

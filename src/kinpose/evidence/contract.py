@@ -13,7 +13,6 @@ from kinpose.body import JOINTS, MIRROR, PART_KINDS
 
 PATCH = 14
 STRIDE = 3.5
-GREY = 114  # The colour beyond the photo's edge.
 CROP_MARGIN = 1.25
 CROP_PATCHES = 216
 ASPECT_RANGE = (0.5, 1.5)

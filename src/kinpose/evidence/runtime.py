@@ -8,8 +8,8 @@ import onnxruntime
 from PIL import Image
 
 from kinpose.errors import ModelError
-from kinpose.evidence.contract import GREY, MAP_COUNT, MAPS, MIRRORED_MAPS, MIRRORED_WHOLE, PATCH, STRIDE, WHOLE_COUNT
-from kinpose.grid import Floats, Grid
+from kinpose.evidence.contract import MAP_COUNT, MAPS, MIRRORED_MAPS, MIRRORED_WHOLE, PATCH, STRIDE, WHOLE_COUNT
+from kinpose.grid import Floats, Grid, film
 
 
 class Runtime:
@@ -65,11 +65,3 @@ class Runtime:
         grid = canvas.divided(round(canvas.columns / STRIDE), round(canvas.rows / STRIDE))
         named = {name: maps[planes] for name, planes in MAPS.items()}
         return grid, named | {"colours": canvas.resample(pixels, grid)}, whole
-
-
-def film(photo: Image.Image, canvas: Grid) -> Floats:
-    """(rows, columns, 3): the full-size photo as `canvas` sees it, grey beyond its edges."""
-    pixels, seen = Grid.of_pixels(*photo.size), np.full((canvas.rows, canvas.columns, 3), GREY, np.float32)
-    if found := canvas.within(pixels.box):
-        seen[found[0]] = np.asarray(pixels.resize(photo, found[1]))
-    return seen

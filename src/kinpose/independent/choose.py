@@ -40,7 +40,7 @@ def plausible(readings: Iterable[Reading], calibration: Calibration, least: floa
 
 def pose_of(reading: Reading, pixels: Grid, calibration: Calibration) -> Pose:
     cues, thresholds = reading.joint_cues, calibration.thresholds
-    has_place = calibration.placed.chance(cues)
+    has_place = calibration.placed.chance(cues) * (reading.candidate.placed > 0)
     placed = has_place >= 0.5
     carried = calibration.limbs.complete(reading.xy, placed, reading.candidate.box)
     # A faint map still beats the prior, unless the joint is likely past the edge, where maps pile up.

@@ -101,7 +101,7 @@ def cut(
 
 
 def _best_puppet(proposal: Proposal, field: Field, energy: Energy, limbs: LimbPrior) -> tuple[int, Hypothesis] | None:
-    """A candidate's puppets differ only in their masks, and at most one can stay, so they compete among themselves."""
+    """A candidate's puppets are one person, and at most one can stay, so they compete among themselves."""
     if not (terms := Terms.of(proposal.poses[0], field, energy.mask, limbs)):
         return None
     variants = [terms, *(terms.posed(pose, energy.mask, limbs) for pose in proposal.poses[1:])]

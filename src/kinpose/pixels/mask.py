@@ -1,6 +1,7 @@
-"""The body-part mask: which part a pixel is likely to show, from the joints alone (section 4.2)."""
+"""The body-part mask: which part a pixel is likely to show, from the joints alone (section 4.2).
 
-from dataclasses import dataclass
+Boosted stumps on these distances give H of eq. 6.
+"""
 
 import numpy as np
 
@@ -8,22 +9,8 @@ from kinpose.assembly.limbs import LimbPrior, body_axes
 from kinpose.assembly.pose import Pose
 from kinpose.body import BONES
 from kinpose.grid import Floats
-from kinpose.kernels import kernel
 
 _STARTS, _ENDS = map(list, zip(*BONES.values(), strict=True))
-
-
-@dataclass(frozen=True)
-class Stumps:
-    """Boosted tests of one distance each. A test that holds adds its votes to the 12 parts' scores."""
-
-    tests: Floats  # (stumps, 3): a column of `distances`, 1 for "at least" or -1 for "at most", and the threshold.
-    votes: Floats  # (stumps, 12)
-    prior: Floats  # (12,)
-
-    def scores(self, features: Floats) -> Floats:
-        """(points, 12): H of eq. 6, which is a log chance but for a constant."""
-        return _vote(features, self.tests, self.votes) + self.prior
 
 
 def distances(pose: Pose, xy: Floats, limbs: LimbPrior) -> Floats:
@@ -43,14 +30,3 @@ def distances(pose: Pose, xy: Floats, limbs: LimbPrior) -> Floats:
     bone_seen = pose.seen[_STARTS] | pose.seen[_ENDS]
     known = np.r_[pose.seen, pose.seen, np.tile(bone_seen, 4)]
     return np.where(known, np.hstack([x, y, along, along - length, across, apart]), np.float32(np.nan))
-
-
-@kernel
-def _vote(features: Floats, tests: Floats, votes: Floats) -> Floats:
-    scores = np.zeros((len(features), votes.shape[1]))
-    for point in range(len(features)):
-        for stump in range(len(tests)):
-            if tests[stump, 1] * (features[point, int(tests[stump, 0])] - tests[stump, 2]) >= 0:
-                for part in range(votes.shape[1]):
-                    scores[point, part] += votes[stump, part]
-    return scores

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from kinpose.fitted import Fitted
 from kinpose.grid import Floats
 from kinpose.logistic import Logistic
-from kinpose.pixels.mask import Stumps
+from kinpose.stumps import Stumps
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from kinpose.body import KIND_OF_PART
 from kinpose.grid import OUTWARDS, Floats, Grid, Window, intersection
 from kinpose.pixels.colour import colour_ratio
 from kinpose.pixels.field import Field
-from kinpose.pixels.mask import Stumps, distances
+from kinpose.pixels.mask import distances
 from kinpose.pixels.model import Energy
+from kinpose.stumps import Stumps
 
 FAINTEST_OWN = 0.05
 MARGIN_CELLS = 3
@@ -41,10 +42,8 @@ class Terms:
         if not (found := field.grid.within(intersection(bounds, maps.box))):
             return None
         window, cells = found
-        own, other = maps.resample(np.array([own, (1 - candidate.parts[0] - own).clip(0)]), cells).clip(2e-3, 0.998)
+        own, other = _claims(pose, cells)
         gains = {
-            "instance": np.log(own / (1 - own)),  # Eq. 5.
-            "rivalry": np.log(own / (own + other)),
             "colour": colour_ratio(field.colours[window], own),
             "somebody": field.somebody[window],
             "kind": field.kinds[:, *window][KINDS],
@@ -53,7 +52,7 @@ class Terms:
         return cls(window, cells, own, 1 - other, gains).posed(pose, mask, limbs)
 
     def posed(self, pose: Pose, mask: Stumps, limbs: LimbPrior) -> "Terms":
-        """With the mask of another puppet of the same candidate."""
+        """With the terms that depend on which of the candidate's puppets it is."""
         maps = pose.candidate.grid
         scores = mask.scores(distances(pose, maps.centres().reshape(-1, 2), limbs)).T.reshape(
             -1, maps.rows, maps.columns
@@ -61,7 +60,14 @@ class Terms:
         scores = ndimage.gaussian_filter(scores, 0.7, axes=(1, 2))  # Stumps make steps.
         best = scores[1:].max(axis=0)
         planes = maps.resample(np.array([(best - scores[0]).clip(-SUREST, SUREST), *(scores[1:] - best)]), self.cells)
-        return replace(self, gains={**self.gains, "mask": planes[0], "mask_part": planes[1:]})
+        own, other = _claims(pose, self.cells)
+        gains = {
+            "instance": np.log(own / (1 - own)),  # Eq. 5.
+            "rivalry": np.log(own / (own + other)),
+            "mask": planes[0],
+            "mask_part": planes[1:],
+        }
+        return replace(self, gains={**self.gains, **gains})
 
     def costs(self, energy: Energy) -> Floats:
         """(11, rows, columns)."""
@@ -78,3 +84,10 @@ class Terms:
         """
         most = sum(energy.weights[name] * self.gains[name].clip(0) for name in ("mask", "colour"))
         return float((most * self.uncovered).sum())
+
+
+def _claims(pose: Pose, cells: Grid) -> Floats:
+    """That each cell is this person's, and that it is somebody else's."""
+    candidate = pose.candidate
+    own = np.maximum(candidate.own, joint_spots(pose))
+    return candidate.grid.resample(np.array([own, (1 - candidate.parts[0] - own).clip(0)]), cells).clip(2e-3, 0.998)

@@ -18,7 +18,7 @@ from kinpose.evaluation.occlusion import PCP_THRESHOLD, limb_errors, oks, pair_u
 from kinpose.evaluation.parts import PartBenchmark
 from kinpose.evaluation.precision import average_precision, match_poses
 from kinpose.evidence.base import Evidence, EvidenceSource
-from kinpose.evidence.network import NetworkEvidence
+from kinpose.evidence.sources import open_source
 from kinpose.grid import Floats, box_iou
 from kinpose.independent.calibration import Calibration, Thresholds
 from kinpose.independent.choose import choose
@@ -31,7 +31,8 @@ from kinpose.training.limbs import fit_limb_prior
 from kinpose.training.matching import SAME_PERSON_IOU, SAME_PERSON_OKS, net_people, ordered_pairs
 from kinpose.training.regression import fit_logistic
 
-FALSE_PEOPLE_PER_PHOTO = 0.03  # Allowed on the photos with nobody, where most such finds are people after all.
+# Allowed on the photos with nobody. Most of the network's are people after all, and HOG has the first paper's rate.
+FALSE_PEOPLE_PER_PHOTO = {"network": 0.03, "hog": 0.5}
 
 Match = tuple[LabelledPerson, Reading]
 
@@ -48,7 +49,10 @@ class Sighting:
         evidence = source.gather(read_photo(path).image)
         readings = [read(candidate, evidence.pixels) for candidate in evidence.candidates]
         # The joint maps are most of the memory, and have now been read.
-        light = [replace(r, candidate=replace(r.candidate, joints=np.empty(0), shown=np.empty(0))) for r in readings]
+        light = [
+            replace(r, candidate=replace(r.candidate, joints=np.empty(0), shown=np.empty(0), puppets=()))
+            for r in readings
+        ]
         return cls(replace(evidence, candidates=[reading.candidate for reading in light]), light)
 
     def poses(self, calibration: Calibration) -> list[Pose]:
@@ -61,7 +65,7 @@ def fit_calibration(
     """Each of the three sets is a folder with `images` and their labels."""
     photos, part_set = read_coco(coco / "labels.json", coco / "images"), PartBenchmark(parts)
     sets = {"People": [p.path for p in photos], "Parts": part_set.photos, "Nobody": photos_in(no_people / "images")}
-    source = NetworkEvidence(model, threads=1)
+    source = open_source(model, threads=1)
     with_people, with_parts, with_nobody = (
         list(
             progress.track(
@@ -72,18 +76,18 @@ def fit_calibration(
     )
     for photo, sighting in zip(photos, with_people, strict=True):
         photo.check_size(sighting.evidence.pixels.size)
-    return fit(source.sha256, list(zip(photos, with_people, strict=True)), part_set, with_parts, with_nobody)
+    return fit(source, list(zip(photos, with_people, strict=True)), part_set, with_parts, with_nobody)
 
 
 def fit(
-    network_sha256: str,
+    source: EvidenceSource,
     labelled: Sequence[tuple[CocoPhoto, Sighting]],
     part_set: PartBenchmark,
     with_parts: Sequence[Sighting],
     with_nobody: Sequence[Sighting],
 ) -> Calibration:
     """First the chances, then each threshold in turn by the figure that it governs, and last the order."""
-    calibration = _fit_chances(network_sha256, labelled, with_nobody)
+    calibration = _fit_chances(source.sha256, labelled, with_nobody)
 
     def found(trial: Calibration) -> float:
         return sum(net_people(photo, sighting.poses(trial)) for photo, sighting in labelled)
@@ -91,7 +95,7 @@ def fit(
     def few_false(trial: Calibration) -> float:
         """Equal for every bar within the allowance, so that the lowest wins."""
         false = sum(len(sighting.poses(trial)) for sighting in with_nobody)
-        return -max(false, FALSE_PEOPLE_PER_PHOTO * len(with_nobody))
+        return -max(false, FALSE_PEOPLE_PER_PHOTO[source.name] * len(with_nobody))
 
     def pose_ap(trial: Calibration) -> float:
         found = ((photo, sighting.poses(trial)) for photo, sighting in labelled)
@@ -116,8 +120,8 @@ def fit(
     calibration = _tuned(calibration, "thresholds", "duplicate", (0.7, 0.6, 0.5, 0.4), found)
     calibration = _tuned(calibration, "thresholds", "fragment", (0.9, 0.8, 0.7, 0.6), found)
     calibration = _tuned(calibration, "thresholds", "face", (0.3, 0.4, 0.5, 0.6, 0.7), found)
-    calibration = _tuned(calibration, "thresholds", "further", (0.5, 0.6, 0.7, 0.8), found)
-    calibration = _tuned(calibration, "thresholds", "first", (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95), few_false)
+    calibration = _tuned(calibration, "thresholds", "further", (0.3, 0.4, 0.5, 0.6, 0.7, 0.8), found)
+    calibration = _tuned(calibration, "thresholds", "first", (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95), few_false)
     calibration = _tuned(calibration, "thresholds", "hinted", (0.02, 0.05, 0.1, 0.2), pose_ap)
     calibration = _tuned(calibration, "thresholds", "seen", (0.4, 0.5, 0.6, 0.7), occlusion_pcp)
     calibration = _tuned(calibration, "paint", "scene_weight", (0.35, 0.5, 0.65), part_miou)
@@ -167,7 +171,11 @@ def _verdict(reading: Reading, photo: CocoPhoto) -> tuple[Floats, Floats]:
 def _fit_joints(matches: list[Match], target: Callable[[LabelledPerson, Floats], Floats]) -> Logistic:
     coco = slice(len(COCO_JOINTS))
     examples = [
-        ({name: cue[coco] for name, cue in r.joint_cues.items()}, target(person, r.xy[coco])) for person, r in matches
+        (
+            {name: cue[coco] for name, cue in r.joint_cues.items()},
+            np.where(r.candidate.placed[coco] > 0, target(person, r.xy[coco]), np.nan),
+        )
+        for person, r in matches
     ]
     return fit_logistic(examples, "a labelled joint on a person who was found")
 

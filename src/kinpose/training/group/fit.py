@@ -14,7 +14,7 @@ from kinpose.assembly.pose import Pose
 from kinpose.body import COCO_JOINTS, Flag, joint_likeness
 from kinpose.evaluation.occlusion import PCP_THRESHOLD, limb_errors
 from kinpose.evidence.base import Evidence
-from kinpose.evidence.network import NetworkEvidence
+from kinpose.evidence.sources import open_source
 from kinpose.grid import Floats
 from kinpose.group.inference import Graph, choose_together, puppets_of
 from kinpose.group.members import Member, admit, judge_by
@@ -49,7 +49,7 @@ Sighting = tuple[CocoPhoto, Evidence, list[Reading]]
 
 def fit_group_model(model: Path, sets: Sequence[Path], threads: int, progress: Progress) -> GroupModel:
     photos = [photo for folder in sets for photo in read_coco(folder / "labels.json", folder / "images")]
-    source = NetworkEvidence(model, threads=1)
+    source = open_source(model, threads=1)
     calibration = Calibration.of(model, source.sha256)
     evidence = in_parallel(lambda photo: source.gather(photo.open()), photos, threads)
     labelled = list(zip(photos, progress.track(evidence, len(photos), description="Photos"), strict=True))

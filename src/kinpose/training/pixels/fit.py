@@ -13,7 +13,7 @@ from rich.progress import Progress
 from kinpose.assembly.pose import Pose
 from kinpose.evaluation.parts import confusion, recall_and_iou
 from kinpose.evidence.base import Evidence
-from kinpose.evidence.network import NetworkEvidence
+from kinpose.evidence.sources import open_source
 from kinpose.group.method import order_cues
 from kinpose.group.model import GroupModel
 from kinpose.independent.calibration import Calibration
@@ -137,7 +137,7 @@ class Trainer:
 def fit_pixel_model(model: Path, sets: Sequence[Path], parts: Path, threads: int, progress: Progress) -> PixelModel:
     photos = [photo for folder in sets for photo in read_coco(folder / "labels.json", folder / "images")]
     part_photos = read_part_set(parts / "parts7", parts / "images")
-    source = NetworkEvidence(model, threads=1)
+    source = open_source(model, threads=1)
     trainer = Trainer(Calibration.of(model, source.sha256), GroupModel.of(model, source.sha256), threads, progress)
     people = trainer.each("People", lambda photo: trainer.example(source.gather(photo.open())), photos)
     with_parts = trainer.each(

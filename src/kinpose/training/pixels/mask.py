@@ -11,8 +11,9 @@ from kinpose.body import MIRROR, Part
 from kinpose.errors import LabelError
 from kinpose.grid import Floats, inside
 from kinpose.labels.parts import VOID
-from kinpose.pixels.mask import Stumps, distances
-from kinpose.training.pixels.boosting import boost
+from kinpose.pixels.mask import distances
+from kinpose.stumps import Stumps
+from kinpose.training.boosting import boost
 from kinpose.training.pixels.examples import PartExample
 
 ROUNDS = 300
@@ -43,4 +44,4 @@ def fit_mask(examples: Sequence[PartExample], limbs: LimbPrior) -> Stumps:
             ]
     if not features:
         raise LabelError("the network found nobody in the photos with part images")
-    return boost(np.vstack(features), np.concatenate(labels).astype(np.int64), ROUNDS)
+    return boost(np.vstack(features), np.concatenate(labels).astype(np.int64), len(Part), ROUNDS)

@@ -18,8 +18,8 @@ from kinpose.grid import Floats, inside
 from kinpose.labels.coco import CocoPhoto
 from kinpose.labels.parts import VOID
 from kinpose.pixels.field import Field
-from kinpose.pixels.mask import Stumps
 from kinpose.pixels.terms import KINDS, Terms
+from kinpose.stumps import Stumps
 from kinpose.training.pixels.examples import Example
 
 TERMS = ("instance", "rivalry", "mask", "mask_part", "colour", "somebody", "kind", "superpixel")

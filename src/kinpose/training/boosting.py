@@ -1,38 +1,43 @@
-"""Multi-class boosting of stumps that all classes share, for the body-part mask (section 4.2)."""
+"""Multi-class boosting of stumps that all classes share."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from kinpose.body import Part
 from kinpose.grid import Floats, Ints
 from kinpose.kernels import kernel
-from kinpose.pixels.mask import Stumps
+from kinpose.stumps import Stumps
 
 THRESHOLDS = 40  # Tried for each feature.
 RATE = 0.7
 RIDGE = 20.0
 
 
-def boost(features: Floats, parts: Ints, rounds: int) -> Stumps:
-    """Each round takes a Newton step on the log loss with the test that promises most. NaN fails every test."""
-    thresholds = np.array([_quantiles(column) for column in features.T]).round(3)
+def boost(features: Floats, labels: Ints, classes: int, rounds: int, tried: int | None = None) -> Stumps:
+    """Each round takes a Newton step on the log loss with the test that promises most. NaN fails every test.
+
+    With `tried`, a round looks only at that many features, drawn anew.
+    """
+    rng = np.random.default_rng(0)
+    # Half a step off, so that counts, which are often just 0, never tie with one.
+    thresholds = np.array([_quantiles(column) for column in features.T]).round(3) + 0.0005
     # Bin b lies between thresholds b - 1 and b. One more holds NaN.
     bins = np.array(
         [np.searchsorted(t, column) + np.isnan(column) for t, column in zip(thresholds, features.T, strict=True)],
         np.uint8,
     )
-    truth = np.eye(len(Part))[parts]
+    truth = np.eye(classes)[labels]
     prior = np.log(truth.mean(axis=0) + 1e-4)
-    scores, tests, votes = np.tile(prior, (len(parts), 1)), [], []
+    scores, tests, votes = np.tile(prior, (len(labels), 1)), [], []
     for _ in range(rounds):
         chances = softmax(scores, axis=1)
-        sums = _histograms(bins, np.hstack([truth - chances, chances * (1 - chances)]))
+        columns = np.sort(rng.permutation(len(bins))[:tried])
+        sums = _histograms(bins[columns], np.hstack([truth - chances, chances * (1 - chances)]))
         below = sums[:, :-1].cumsum(axis=1)
         slopes, curvatures = np.split(np.array([below[:, :-1], below[:, -1:] - below[:, :-1]]), 2, axis=-1)
         steps = (slopes / (curvatures + RIDGE)).clip(-2, 2)
-        above, feature, place = best = np.unravel_index((steps * slopes).sum(axis=-1).argmax(), steps.shape[:-1])
-        sign, threshold = 2 * above - 1, thresholds[feature, place]
+        above, column, place = best = np.unravel_index((steps * slopes).sum(axis=-1).argmax(), steps.shape[:-1])
+        feature, sign, threshold = columns[column], 2 * above - 1, thresholds[columns[column], place]
         scores[sign * (features[:, feature] - threshold) >= 0] += RATE * steps[best]
         tests.append((feature, sign, threshold))
         votes.append(RATE * steps[best])

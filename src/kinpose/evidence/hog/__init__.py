@@ -1,0 +1,1 @@
+"""Evidence as the papers had it, with no neural network: a mixture of parts on HOG, colour models and TextonBoost."""

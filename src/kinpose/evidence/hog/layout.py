@@ -1,0 +1,47 @@
+"""The parts of the two models: a square on each joint, and some between. They face the camera."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinpose.body import HEAD_TOP, JOINTS, NECK, PARENT, both
+from kinpose.grid import Floats, Ints
+
+TORSO_CELLS = 12  # The size at which a model sees a person.
+_BETWEEN = {"elbow": 1, "wrist": 1, "hip": 2, "knee": 1, "ankle": 1}  # Parts on the bone that ends at each joint.
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The neck is first, and a parent comes before its children."""
+
+    parents: Ints  # (parts,), with -1 for the neck.
+    blends: Floats  # (parts, 19): each part's place, as a mean of joints.
+    part_of: dict[int, int]  # For the joints that the model has.
+
+    @classmethod
+    def of(cls, *kinds: str) -> "Layout":
+        at = np.eye(len(JOINTS))
+        parents, blends, part_of = [-1, 0], [at[NECK], at[HEAD_TOP]], {NECK: 0, HEAD_TOP: 1}
+        for kind in kinds:
+            for joint in both(kind):
+                above = part_of[PARENT[joint]]
+                for share in np.linspace(0, 1, _BETWEEN.get(kind, 0) + 2)[1:]:
+                    parents.append(above)
+                    blends.append(share * at[joint] + (1 - share) * at[PARENT[joint]])
+                    above = len(parents) - 1
+                part_of[joint] = above
+        return cls(np.array(parents), np.array(blends), part_of)
+
+    def children(self, part: int) -> list[int]:
+        return list(np.flatnonzero(self.parents == part).tolist())
+
+    def joints(self, places: Floats) -> Floats:
+        """(parts, 2) -> (19, 2), with NaN for the joints that the model lacks."""
+        xy = np.full((len(JOINTS), 2), np.nan)
+        xy[list(self.part_of)] = places[list(self.part_of.values())]
+        return xy
+
+
+UPPER_BODY = Layout.of("shoulder", "elbow", "wrist", "hip")
+FULL_BODY = Layout.of("shoulder", "elbow", "wrist", "hip", "knee", "ankle")

@@ -1,0 +1,57 @@
+"""Dynamic programming over a mixture's tree: the best score for each root, and for each place of each part."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinpose.evidence.hog.distance import transform
+from kinpose.evidence.hog.mixture import Mixture
+from kinpose.grid import Floats
+from kinpose.kernels import kernel
+
+IMPOSSIBLE = -1e3  # Infinity would spoil the distance transform.
+
+
+@dataclass(frozen=True)
+class Messages:
+    """Arrays of (parts, types, rows, columns)."""
+
+    mixture: Mixture
+    below: Floats  # The best score of a part with all that hangs from it.
+    offered: Floats  # The same, less its spring, by the cell of its parent.
+
+    @classmethod
+    def of(cls, mixture: Mixture, responses: Floats) -> "Messages":
+        below, offered = responses.copy(), np.zeros(responses.shape, np.float32)
+        for part in range(len(below) - 1, 0, -1):
+            offered[part] = transform(below[part], mixture.offsets[part], mixture.stiffness[part])
+            below[mixture.parents[part]] += _best_type(offered[part], mixture.pairings[part], mixture.hidden[part])
+        below[0] += mixture.pairings[0, 0, :, None, None]
+        return cls(mixture, below, offered)
+
+    def roots(self) -> Floats:
+        """(rows, columns): the best pose with its neck in each cell."""
+        return np.asarray(self.below[0].max(axis=0))
+
+    def marginals(self) -> tuple[Floats, Floats]:
+        """The best score with each part seen in each cell, (parts, rows, columns), and with each part hidden."""
+        mixture, whole, hidden = self.mixture, self.below.copy(), np.full(len(self.below), IMPOSSIBLE)
+        for part in range(1, len(whole)):
+            pairings = mixture.pairings[part]
+            rest = whole[mixture.parents[part]] - _best_type(self.offered[part], pairings, mixture.hidden[part])
+            hidden[part] = max(rest.max() + mixture.hidden[part], hidden[mixture.parents[part]])
+            by_type = _best_type(rest, np.ascontiguousarray(pairings.T), np.float32(IMPOSSIBLE))
+            whole[part] += transform(by_type, -mixture.offsets[part], mixture.stiffness[part])
+        return whole.max(axis=1), hidden
+
+
+@kernel
+def _best_type(scores: Floats, pairings: Floats, floor: np.float32) -> Floats:
+    flat = scores.reshape(len(scores), -1)
+    best = np.full(flat.shape, floor, np.float32)
+    for ours in range(len(flat)):
+        for theirs in range(len(flat)):
+            target, source, pairing = best[ours], flat[theirs], pairings[ours, theirs]
+            for cell in range(len(target)):
+                target[cell] = max(target[cell], source[cell] + pairing)
+    return best.reshape(scores.shape)

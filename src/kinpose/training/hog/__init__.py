@@ -1,0 +1,1 @@
+"""Training the evidence that uses no network."""

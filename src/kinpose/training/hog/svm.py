@@ -1,0 +1,79 @@
+"""A structural linear SVM whose weights have floors, by coordinate ascent on its dual.
+
+Weights are a table. A pose reads one row for each part, so it is those rows' numbers and the values that they meet.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinpose.grid import Floats, Ints
+from kinpose.kernels import summing_kernel
+
+
+@dataclass
+class Case:
+    """A right answer, which is first, and rivals that it should beat by their losses. They share one slack."""
+
+    rows: Ints  # (answers, parts)
+    values: Floats  # (answers, parts, a row's length)
+    losses: Floats
+    duals: Floats  # They sum to the case's cost.
+
+    @classmethod
+    def of(cls, rows: Ints, values: Floats, cost: float) -> "Case":
+        return cls(rows[None], values[None], np.zeros(1), np.full(1, cost))
+
+    def add(self, rows: Ints, values: Floats, loss: float) -> None:
+        """Rivals that no longer press make room."""
+        kept = np.r_[True, self.duals[1:] > 0]
+        self.rows, self.values = np.vstack([self.rows[kept], rows]), np.concatenate([self.values[kept], values[None]])
+        self.losses, self.duals = np.append(self.losses[kept], loss), np.append(self.duals[kept], 0)
+
+
+class Machine:
+    """Minimises half the squared distance of the weights from `start`, plus each case's cost times its slack."""
+
+    def __init__(self, start: Floats, floors: Floats) -> None:
+        self._free, self._floors = start.astype(np.float32), floors.astype(np.float32)
+        self.weights = np.maximum(self._free, self._floors)
+
+    def improve(self, case: Case) -> float:
+        """One step. Returns the case's share of the duality gap before it."""
+        return _step(self._free, self._floors, self.weights, case.rows, case.values, case.losses, case.duals)
+
+
+@summing_kernel
+def _step(
+    free: Floats, floors: Floats, weights: Floats, rows: Ints, values: Floats, losses: Floats, duals: Floats
+) -> float:
+    """Move weight from the answer that least deserves it to the most violated."""
+    threats = losses.copy()
+    for answer in range(len(rows)):
+        for part in range(rows.shape[1]):
+            row, met, score = weights[rows[answer, part]], values[answer, part], np.float32(0)
+            for index in range(len(row)):
+                score += row[index] * met[index]
+            threats[answer] += score
+    worst, least = int(threats.argmax()), int(np.where(duals > 0, threats, np.inf).argmin())
+    gap = float((duals * (threats[worst] - threats)).sum())
+    if threats[worst] - threats[least] < 1e-4:
+        return gap
+    curvature = np.float32(1e-9)
+    for part in range(rows.shape[1]):
+        a, b, shared = (
+            values[worst, part],
+            values[least, part],
+            np.float32(2 * (rows[worst, part] == rows[least, part])),
+        )
+        for index in range(len(a)):
+            curvature += a[index] * a[index] + b[index] * b[index] - shared * a[index] * b[index]
+    moved = min((threats[worst] - threats[least]) / curvature, duals[least])
+    for answer, change in ((worst, moved), (least, -moved)):
+        duals[answer] += change
+        for part in range(rows.shape[1]):
+            row, unbounded, met = weights[rows[answer, part]], free[rows[answer, part]], values[answer, part]
+            for index in range(len(row)):
+                unbounded[index] -= np.float32(change) * met[index]
+                row[index] = max(unbounded[index], floors[index])
+    return gap
