@@ -1,6 +1,8 @@
-"""The learned files that ship with kinpose. `network.md` is their card."""
+"""The learned files that ship with kinpose. `network.md` and `hog.md` are their cards."""
 
 from pathlib import Path
 
 NETWORK = Path(__file__).with_name("network.onnx")
+HOG = Path(__file__).with_name("hog.npz")
+SHIPPED = {"network": NETWORK, "hog": HOG}
 TRAINED_COCO_IDS = Path(__file__).with_name("network.coco-ids.txt")
