@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 from skimage import data
 
 import kinpose
@@ -14,6 +14,15 @@ import kinpose
 def astronaut():
     """One person, from the head to the lap. Her nose is at about (224, 127)."""
     return Image.fromarray(data.astronaut())
+
+
+@pytest.fixture(scope="session")
+def pair(astronaut):
+    """Two people side by side, whose noses are at about (112, 63) and (303, 83)."""
+    photo = Image.new("RGB", (420, 256), "grey")
+    photo.paste(astronaut.resize((256, 256)))
+    photo.paste(ImageOps.mirror(astronaut.resize((256, 256)).crop((0, 0, 190, 256))), (225, 20))
+    return photo
 
 
 @pytest.fixture(scope="session")

@@ -7,15 +7,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from kinpose import corrections
 from kinpose.body import JOINTS, Part
-from kinpose.errors import KinposeError, ModelError, PhotoError, ResultError
+from kinpose.errors import CorrectionError, KinposeError, ModelError, PhotoError, ResultError
 from kinpose.scene import Joint, Person, Scene, Stick
 
 if TYPE_CHECKING:
+    from kinpose.batch.exporting import export
     from kinpose.estimator import Estimator, estimate
 
 __all__ = [
     "JOINTS",
+    "CorrectionError",
     "Estimator",
     "Joint",
     "KinposeError",
@@ -26,7 +29,9 @@ __all__ = [
     "ResultError",
     "Scene",
     "Stick",
+    "corrections",
     "estimate",
+    "export",
 ]
 
 
@@ -34,6 +39,8 @@ def __getattr__(name: str) -> object:
     # Reading saved results, or asking for help, should not wait for onnxruntime.
     if name in ("Estimator", "estimate"):
         return getattr(import_module("kinpose.estimator"), name)
+    if name == "export":
+        return import_module("kinpose.batch.exporting").export
     if name == "__version__":
         return import_module("importlib.metadata").version("kinpose")
     raise AttributeError(f"module 'kinpose' has no attribute {name!r}")

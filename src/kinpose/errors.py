@@ -17,5 +17,9 @@ class ResultError(KinposeError):
     """A saved result that cannot be read."""
 
 
+class CorrectionError(KinposeError):
+    """A correction that makes no sense for its scene."""
+
+
 class LabelError(KinposeError):
     """Labels or a training pack that cannot be read."""

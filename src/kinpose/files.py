@@ -1,24 +1,55 @@
 """Writing files so that a crash leaves the old one or the new one, never a part."""
 
 import hashlib
+import shutil
+import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+DRAFTS = ".kinpose-*.tmp"
+STALE_SECONDS = 600  # No draft takes this long to write.
+
+
+def draft_beside(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(DRAFTS.replace("*", uuid.uuid4().hex))
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block ends without an error."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    draft = draft_beside(path)
     try:
         with draft.open("xb") as file:
             yield file
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_together(files: Mapping[Path, bytes]) -> None:
+    """The last file stands for all: where it exists, the others belong to it. A full disk leaves the old ones."""
+    drafts = {path: draft_beside(path) for path in files}
+    try:
+        for path, draft in drafts.items():
+            draft.write_bytes(files[path])
+        next(reversed(drafts)).unlink(missing_ok=True)
+        for path, draft in drafts.items():
+            draft.replace(path)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+
+
+def sweep_drafts(folder: Path) -> None:
+    """Remove what a killed process left."""
+    for draft in folder.glob(DRAFTS):
+        with suppress(OSError):
+            if draft.stat().st_mtime < time.time() - STALE_SECONDS:
+                shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -42,9 +42,11 @@ class Fitted:
             raise ModelError(f"{path} is not a file that `kinpose train {cls.method}` made: {error!r}") from error
         return loaded
 
+    def text(self, indent: int | None = None) -> str:
+        return json.dumps(asdict(self), indent=indent, default=lambda array: array.round(4).tolist())
+
     def save(self, path: Path) -> None:
-        text = json.dumps(asdict(self), indent=1, default=lambda array: array.round(4).tolist())
-        write_text(path, re.sub(r"\[[^][]*]", lambda row: "".join(row[0].split()), text) + "\n")
+        write_text(path, re.sub(r"\[[^][]*]", lambda row: "".join(row[0].split()), self.text(indent=1)) + "\n")
 
 
 def built(kind: Any, saved: Any) -> Any:

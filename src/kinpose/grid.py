@@ -81,9 +81,9 @@ class Grid:
         return np.asarray(plane[cells[..., 1], cells[..., 0]])
 
 
-def film(photo: Image.Image, canvas: Grid) -> Floats:
-    """(rows, columns, 3): the full-size photo as `canvas` sees it, grey beyond its edges."""
-    pixels, seen = Grid.of_pixels(*photo.size), np.full((canvas.rows, canvas.columns, 3), GREY, np.float32)
+def film(photo: Image.Image, canvas: Grid, ground: int = GREY) -> Floats:
+    """(rows, columns, 3): the full-size photo as `canvas` sees it."""
+    pixels, seen = Grid.of_pixels(*photo.size), np.full((canvas.rows, canvas.columns, 3), ground, np.float32)
     if found := canvas.within(pixels.box):
         seen[found[0]] = np.asarray(pixels.resize(photo, found[1]))
     return seen
@@ -103,4 +103,4 @@ def intersection(box: Floats, other: Floats) -> Floats:
 
 def box_iou(box: Floats, other: Floats) -> Floats:
     common = area(intersection(box, other))
-    return common / np.maximum(area(box) + area(other) - common, 1e-9)
+    return np.asarray(common / np.maximum(area(box) + area(other) - common, 1e-9))

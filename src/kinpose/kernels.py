@@ -20,7 +20,7 @@ def summing_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments,
     return cast(Callable[Arguments, Result], njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})(function))
 
 
-def announce_compiling(announce: Callable[[], None]) -> None:
+def on_first_compile(announce: Callable[[], None]) -> None:
     """Call this once, if a kernel is not in the cache."""
     waiting = [announce]
 

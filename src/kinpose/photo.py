@@ -46,12 +46,8 @@ class Photo:
 def read_photo(source: PhotoSource) -> Photo:
     """Read a path, a file's bytes, a PIL image or an array. Raises `PhotoError` with the cause."""
     if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        try:
-            with _explained(), path.open("rb") as file:
-                return Photo(*_decode(file), path.absolute())
-        except PhotoError as error:
-            raise PhotoError(f"{path}: {error}") from error
+        with _opened(Path(source)) as file:
+            return Photo(*_decode(file), Path(source).absolute())
     if not isinstance(source, bytes | Image.Image | np.ndarray):
         raise PhotoError(f"expected a path, bytes, a PIL image or an array, got {type(source).__name__}")
     with _explained():
@@ -59,6 +55,28 @@ def read_photo(source: PhotoSource) -> Photo:
             return Photo(*_decode(io.BytesIO(source)))
         image = _upright_rgb(_from_array(source) if isinstance(source, np.ndarray) else source)
     return Photo(image.copy() if image is source else image, hashlib.sha256(image.tobytes()).hexdigest())
+
+
+def photo_sha256(path: Path) -> str:
+    with _opened(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def upright_size(source: Path | bytes) -> tuple[int, int]:
+    """From the header alone, but for a PNG, whose EXIF may follow its pixels."""
+    with _opened(source) as file:
+        image = _header(file)
+        turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
+        return (image.height, image.width) if turned else image.size
+
+
+@contextmanager
+def _opened(source: Path | bytes) -> Iterator[_File]:
+    try:
+        with _explained(), io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+            yield file
+    except PhotoError as error:
+        raise PhotoError(error if isinstance(source, bytes) else f"{source}: {error}") from error
 
 
 def looks_like_photo(path: Path) -> bool:
@@ -107,12 +125,17 @@ def _readable_formats() -> tuple[str, ...]:
     return (*_FORMATS, "HEIF")
 
 
-def _decode(file: _File) -> tuple[Image.Image, str]:
+def _header(file: _File) -> Image.Image:
     if not file.read(1):
         raise PhotoError("the file is empty")
     if _is_heic(file) and "HEIF" not in _readable_formats():
         raise PhotoError("HEIC photos need kinpose's `heic` extra: pip install pillow-heif")
-    image = _upright_rgb(Image.open(file, formats=_readable_formats()))
+    _check_size(*(image := Image.open(file, formats=_readable_formats())).size)
+    return image
+
+
+def _decode(file: _File) -> tuple[Image.Image, str]:
+    image = _upright_rgb(_header(file))
     file.seek(0)
     return image, hashlib.file_digest(file, "sha256").hexdigest()
 

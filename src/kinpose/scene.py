@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -10,6 +10,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+
+from kinpose.body import Part
+from kinpose.errors import PhotoError
 
 State: TypeAlias = Literal["visible", "hidden", "outside", "unknown"]
 Occluder: TypeAlias = int | Literal["self", "object"] | None
@@ -58,6 +61,7 @@ class ImageInfo:
     sha256: str
     width: int
     height: int
+    id: int | None = None  # In the COCO file that gave the people.
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,7 @@ class Scene:
     image: ImageInfo
     made_by: MadeBy = field(repr=False)
     photo: Image.Image | None = field(default=None, repr=False)
+    reviewed: bool = False
 
     def __post_init__(self) -> None:
         expected = (self.image.height, self.image.width)
@@ -107,17 +112,59 @@ class Scene:
                 return person
         raise KeyError(f"nobody has the id {id}; the ids are {sorted(self.front_to_back)}")
 
-    def mask(self, person: Person | int) -> NDArray[np.bool_]:
-        """Which of the photo's pixels show this person, or the person with this id."""
-        return np.equal(self.person_image, self.person(person.id if isinstance(person, Person) else person).id)
+    def mask(self, person: Person | int, parts: Collection[Part] = ()) -> NDArray[np.bool_]:
+        """Which of the photo's pixels show this person, or the person with this id: all, or just these parts."""
+        own = np.equal(self.person_image, self._who(person).id)
+        return own & np.isin(self.part_image, list(parts)) if parts else own
+
+    def _who(self, person: Person | int) -> Person:
+        return self.person(person.id if isinstance(person, Person) else person)
 
     # Drawing and formats build on this module, so they are imported when first asked for.
 
+    def open_photo(self) -> Image.Image:
+        """The upright photo, from memory or from its file. Raises `PhotoError` if that is gone or changed."""
+        from kinpose.photo import read_photo
+
+        if self.photo is not None:
+            return self.photo
+        if self.image.path is None or not self.image.path.is_file():
+            raise PhotoError(
+                f"the result's photo is not at {self.image.path}"
+                if self.image.path
+                else "the result's photo was never a file"
+            )
+        if (photo := read_photo(self.image.path)).sha256 != self.image.sha256:
+            raise PhotoError(f"{self.image.path} has changed since its result was made")
+        return photo.image
+
+    def cutout(self, person: Person | int, parts: Collection[Part] = ()) -> Image.Image:
+        """The photo as RGBA, clear but for this person, with soft edges."""
+        from kinpose.draw.cutouts import cut_out
+
+        whole, layer = (
+            Image.new("RGBA", (self.image.width, self.image.height)),
+            cut_out(self, self.open_photo(), self._who(person), parts),
+        )
+        if layer:
+            whole.paste(*layer)
+        return whole
+
+    def to_supervision(self, *, masks: bool = True) -> tuple[Any, Any]:
+        """`supervision`'s `Detections` and `KeyPoints`. Masks take a full-size array for each person."""
+        from kinpose.formats.supervision import converted
+
+        return converted(self, masks)
+
     def draw(self, *, photo: bool = True) -> Image.Image:
         """The overlay. It has a plain ground if `photo` is false, or if a loaded scene's photo is gone or changed."""
-        from kinpose.draw.overlay import draw_overlay, photo_of
+        from kinpose.draw.overlay import draw_overlay
 
-        return draw_overlay(self, photo_of(self) if photo else None)
+        try:
+            ground = self.open_photo() if photo else None
+        except PhotoError:
+            ground = None
+        return draw_overlay(self, ground)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write NAME.json, NAME.people.png and NAME.parts.png, given NAME or NAME.json. Returns the JSON's path."""
@@ -126,11 +173,12 @@ class Scene:
         return write_scene(self, Path(path))
 
     @staticmethod
-    def load(path: str | os.PathLike[str]) -> "Scene":
-        """Read what `save` or `kinpose run` wrote."""
+    def load(path: str | os.PathLike[str], *, corrected: bool = True) -> "Scene":
+        """Read what `save` or `kinpose run` wrote, with the corrections that `kinpose serve` saved beside it."""
         from kinpose.formats.native import read_scene
+        from kinpose.formats.review import read_review
 
-        return read_scene(Path(path))
+        return review.scene if corrected and (review := read_review(Path(path))) else read_scene(Path(path))
 
     def _repr_jpeg_(self) -> bytes:
         """Notebooks show a scene as its overlay."""

@@ -7,8 +7,26 @@ from kinpose.errors import KinposeError
 
 Method: TypeAlias = Literal["independent", "group", "pixels", "joint"]
 EvidenceKind: TypeAlias = Literal["network", "hog"]
+Preset: TypeAlias = Literal["fast", "balanced", "accurate"]
+Device: TypeAlias = Literal["cpu", "cuda", "coreml"]
+Format: TypeAlias = Literal[
+    "coco",
+    "coco-results",
+    "cvat",
+    "label-studio",
+    "yolo",
+    "openpose-18",
+    "openpose-25",
+    "csv",
+    "controlnet",
+    "comfyui",
+    "cutouts",
+    "layers",
+    "depth",
+]
 
 DEFAULT_METHOD: Method = "joint"
+DEFAULT_PRESET: Preset = "balanced"
 
 
 def thread_count(threads: int | None) -> int:

@@ -141,7 +141,7 @@ def test_another_tools_onnx_file_is_explained():
 def test_a_calibration_for_another_network_is_refused(tmp_path, estimator):
     model = shutil.copy(models.NETWORK, tmp_path / "mine.onnx")
     fitted = Calibration.path_for(models.NETWORK).read_text()
-    Calibration.path_for(model).write_text(fitted.replace(estimator.made_by.model_sha256, "0" * 64))
+    Calibration.path_for(model).write_text(fitted.replace(estimator.made_by().model_sha256, "0" * 64))
     with pytest.raises(ModelError, match="fitted to another network"):
         kinpose.Estimator(model=model)
 
@@ -165,11 +165,39 @@ def test_a_mirrored_look_at_a_mirrored_photo_is_the_plain_look_mirrored(astronau
     np.testing.assert_allclose(whole_twice[MIRROR], whole[:-1], atol=0.1)
 
 
-@pytest.mark.parametrize("method", ["independent", "group", "pixels", "joint"])
-def test_every_method_finds_her_without_a_second_look(astronaut, alone, method):
-    scene = kinpose.Estimator(method, second_look=False).estimate(astronaut)
+@pytest.mark.parametrize(
+    ("method", "preset"),
+    [
+        ("independent", "balanced"),
+        ("group", "balanced"),
+        ("pixels", "balanced"),
+        ("joint", "fast"),
+        ("joint", "accurate"),
+    ],
+)
+def test_every_method_and_preset_finds_her(astronaut, alone, method, preset):
+    scene = kinpose.estimate(astronaut, method, preset=preset)
     np.testing.assert_allclose(noses(scene), [NOSE], atol=10)
     assert list(contradictions(scene)) == []
-    assert (scene.made_by.method, scene.made_by.settings["second_look"]) == (method, False)
-    assert alone.made_by.settings["second_look"]
+    assert (scene.made_by.method, scene.made_by.settings["preset"]) == (method, preset)
     assert scene.people != alone.people
+
+
+@pytest.mark.parametrize("method", ["independent", "group", "pixels", "joint"])
+def test_every_method_finds_her_without_a_network(astronaut, method):
+    scene = kinpose.estimate(astronaut, method, "hog")
+    assert np.abs(noses(scene) - NOSE).max(axis=1).min() < 30
+    assert scene.part_image[NOSE[::-1]] == Part.HEAD
+    assert list(contradictions(scene)) == []
+    assert (scene.made_by.evidence, scene.made_by.model_sha256) == ("hog", scene.made_by.settings["calibrated_for"])
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3000, 2), (40, 30)])
+def test_hog_takes_a_photo_of_any_shape(size):
+    assert len(kinpose.estimate(Image.new("RGB", size), evidence="hog")) == 0
+
+
+def test_hog_loads_no_network(astronaut):
+    astronaut.resize((128, 128)).save(file := io.BytesIO(), "JPEG")
+    script = "import sys, kinpose; kinpose.estimate(sys.stdin.buffer.read(), evidence='hog'); print(*sys.modules)"
+    assert b"onnxruntime" not in subprocess.check_output([sys.executable, "-c", script], input=file.getvalue())

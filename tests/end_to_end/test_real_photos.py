@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import kinpose
 from kinpose.body import FACE, HIPS, SHOULDERS, both
 
 pytest.importorskip("pycocotools")
@@ -37,6 +38,14 @@ def test_figures_stay_above_their_floors(estimator, labelled_photos, kind, every
         tallies.append(benchmark.measure(index, scene))
     figures = benchmark.figures(joined(tallies))
     assert not {name: figures[name] for name, floor in floors.items() if not figures[name] >= floor}
+
+
+@pytest.mark.parametrize(("kind", "every", "floor"), [("buffy", 12, 60), ("parse", 8, 45)])
+def test_hog_stays_above_its_floors(labelled_photos, kind, every, floor):
+    benchmark = BENCHMARKS[kind](labelled_photos / kind)
+    sample = list(enumerate(benchmark.photos))[::every]
+    tallies = [benchmark.measure(index, kinpose.estimate(photo, "pixels", "hog")) for index, photo in sample]
+    assert benchmark.figures(joined(tallies))["loose_pcp"] >= floor
 
 
 def test_streets_and_rooms_hold_almost_nobody(estimator, labelled_photos):

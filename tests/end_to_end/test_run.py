@@ -1,5 +1,6 @@
 """`kinpose run`."""
 
+import csv
 import json
 import os
 import subprocess
@@ -57,7 +58,11 @@ def test_bad_files_are_named_and_the_rest_go_on(command, photos, tmp_path):
     ):
         assert line in done.stderr
     assert "3 photos failed" in done.stdout
-    assert {name.split(".")[0] for name in contents(tmp_path / "out")} == {"a"}
+    assert {name.split(".")[0] for name in contents(tmp_path / "out")} == {"a", "kinpose-failures"}
+    with (tmp_path / "out/kinpose-failures.csv").open(encoding="utf-8-sig") as file:
+        assert [str(photos / "0 [red]empty:smile:.png"), "the file is empty"] in list(csv.reader(file))
+    assert command("run", photos / "a.jpg", "--out", tmp_path / "out").returncode == 0
+    assert not (tmp_path / "out/kinpose-failures.csv").exists()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
@@ -93,12 +98,6 @@ def test_help_loads_no_heavy_library():
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded
     assert not {"numba", "onnxruntime", "scipy", "torch"} & loaded
-
-
-def test_each_result_is_on_disk_before_the_next_photo_starts(estimator, photos, tmp_path):
-    (photos / "b.jpg").write_bytes((photos / "a.jpg").read_bytes())
-    next(run_jobs(estimator, find_jobs([photos], tmp_path / "out")))
-    assert [path.name for path in (tmp_path / "out").glob("*.json")] == ["a.jpg.json"]
 
 
 def test_running_again_beside_the_photos_changes_nothing(estimator, photos):

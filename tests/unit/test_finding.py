@@ -6,7 +6,7 @@ from dolls import Group
 from PIL import Image
 
 from kinpose.batch.finding import find_jobs
-from kinpose.formats.native import write_overlay
+from kinpose.formats.native import write_scene
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +33,7 @@ def test_results_mirror_the_folder_and_keep_whole_names():
 def test_sidecars_hidden_files_and_results_are_not_photos():
     make("in/a.jpg", "in/._a.jpg", "in/.cache/b.jpg", "in/__MACOSX/a.jpg", "in/a.NEF", "in/out/c.jpg")
     scene = Group.random(0).scene()
-    write_overlay(scene.draw(), scene.save("in/earlier/a.jpg"))
+    write_scene(scene, Path("in/earlier/a.jpg"), scene.draw())
     for name in ("in/.DS_Store", "in/a.xmp", "in/Thumbs.db"):
         Path(name).write_text("{}")
     assert results("in", out="in/out") == ["a.jpg.json"]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from kinpose.evidence.contract import REACH_UNIT, STRIDE
+from kinpose.evidence.effort import EFFORTS
 from kinpose.evidence.search import search
 from kinpose.grid import Grid, box_iou, inside
 from kinpose.logistic import logit
@@ -40,7 +41,7 @@ class ShortSighted:
 
 def found_by(network, size):
     with ThreadPoolExecutor(1) as pool:
-        return search(network, Grid.of_pixels(*size), pool)
+        return search(network, Grid.of_pixels(*size), pool, EFFORTS["balanced"])
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from scipy import ndimage
 from kinpose.assembly.pose import Pose
 from kinpose.body import FACE
 from kinpose.grid import Floats, Grid, area
-from kinpose.logistic import Cues, logit
+from kinpose.logistic import Cues, Logistic, logit
 
 Pair = tuple[int, int]
 
@@ -29,6 +29,10 @@ def touching(owners: NDArray[np.uint16]) -> list[Pair]:
             beside = around[ndimage.maximum_filter(around == index + 1, 2 * CONTACT_CELLS + 1)]
             pairs |= {(index, other - 1) for other in np.unique(beside).tolist() if other > index + 1}
     return sorted(pairs)
+
+
+def leads_by(in_front: Logistic, poses: Sequence[Pose], owners: NDArray[np.uint16]) -> Callable[[Pair], float]:
+    return lambda pair: float(in_front.log_odds(depth_cues(poses, pair, owners)))
 
 
 def depth_cues(poses: Sequence[Pose], pair: Pair, owners: NDArray[np.uint16]) -> Cues:

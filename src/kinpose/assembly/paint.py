@@ -84,6 +84,10 @@ def sided(kind: NDArray[np.integer], xy: Floats, pose: Pose) -> NDArray[np.uint8
     return parts
 
 
+def nearest_parts(xy: Floats, pose: Pose) -> NDArray[np.intp]:
+    return np.asarray(1 + np.argmin([_distance_to_bone(xy, pose, part) for part in BONES], axis=0))
+
+
 def _distance_to_bone(xy: Floats, pose: Pose, part: Part) -> Floats:
     """A limb that is probably hidden counts as further away: the pixel more likely shows its twin."""
     ends = list(BONES[part])

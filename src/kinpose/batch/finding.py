@@ -3,11 +3,12 @@
 import os
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kinpose.errors import LabelError
-from kinpose.formats.native import JSON, is_result_file
+from kinpose.formats.listed import Listed, Listing
+from kinpose.formats.native import JSON, PEOPLE, SUFFIXES, is_result_file, result_file
 from kinpose.photo import looks_like_photo
 
 # A file named like this is a photo even if it is broken, so that its failure is reported.
@@ -45,13 +46,16 @@ SIDECAR_SUFFIXES = {
     ".srw",
     ".thm",
 }
+EXPORT_MARK = ".kinpose-export"
 SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Job:
     photo: Path
     result: Path  # The JSON file.
+    listed: Listed | None = None  # Its people, where the user gives them.
+    refusal: str | None = None  # Why it is bound to fail.
 
 
 def find_jobs(inputs: Sequence[Path], out: Path) -> list[Job]:
@@ -72,7 +76,41 @@ def find_jobs(inputs: Sequence[Path], out: Path) -> list[Job]:
         paths = [root.resolve() / name for (_, root), name in zip(found.values(), names, strict=True)]
         shared = os.path.commonpath([path.parent for path in paths])
         names = [path.relative_to(shared) for path in paths]
-    return [Job(photo, out / f"{name}{JSON}") for (photo, _), name in zip(found.values(), names, strict=True)]
+    jobs = [Job(photo, out / f"{name}{JSON}") for (photo, _), name in zip(found.values(), names, strict=True)]
+    ours = {path for path in found if path.name.endswith(SUFFIXES)}  # Such as an overlay, given by name.
+    return [_unless_it_overwrites(job, ours) for job in jobs] if ours else jobs
+
+
+def _unless_it_overwrites(job: Job, photos: set[Path]) -> Job:
+    lost = [path for suffix in SUFFIXES if (path := result_file(job.result, suffix)).resolve() in photos]
+    return (
+        replace(job, refusal=f"its result would overwrite the photo {lost[0]}; choose another --out") if lost else job
+    )
+
+
+def with_people(jobs: Sequence[Job], coco: Path, *, poses: bool) -> list[Job]:
+    listing = Listing(coco, poses=poses)
+
+    def found(job: Job) -> Job:
+        try:
+            return replace(job, listed=listing.find(job.photo))
+        except LabelError as error:
+            return replace(job, refusal=str(error))
+
+    return list(map(found, jobs))
+
+
+def results_in(folder: Path) -> Iterator[Path]:
+    """The JSON files that have a person image beside them, by name, without opening any."""
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not _is_passed_over(Path(parent, name)))
+        stems = {name.removesuffix(PEOPLE) for name in files if name.endswith(PEOPLE)}
+        names = (name for name in files if name.endswith(JSON) and name.removesuffix(JSON) in stems)
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("._"))
+
+
+def _is_passed_over(folder: Path) -> bool:
+    return folder.name.startswith(".") or folder.name in SYSTEM_FOLDERS or os.path.lexists(folder / EXPORT_MARK)
 
 
 def photos_in(folder: Path) -> list[Path]:
@@ -95,12 +133,10 @@ def _walk(folder: Path, out: Path, visited: set[Path]) -> Iterator[Path]:
         yield folder  # Reading it as a photo fails too, and names the cause.
         return
     for entry in entries:
-        if entry.name.startswith(".") or entry.name in SYSTEM_FOLDERS:
-            continue
         if entry.is_dir():
-            if entry.resolve() != out and entry.resolve() not in visited:
+            if not _is_passed_over(entry) and entry.resolve() != out and entry.resolve() not in visited:
                 yield from _walk(entry, out, visited)
-        elif _is_photo(entry) and not is_result_file(entry):
+        elif not entry.name.startswith(".") and _is_photo(entry) and not is_result_file(entry):
             yield entry
 
 

@@ -5,12 +5,14 @@ from typing import Annotated
 
 import typer
 
-from kinpose.cli import evaluate, run, train
+from kinpose.cli import evaluate, export, run, serve, train
 from kinpose.cli.common import complain
 from kinpose.errors import KinposeError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(run.run)
+app.command()(export.export)
+app.command()(serve.serve)
 app.command()(evaluate.evaluate)
 app.add_typer(train.app, name="train")
 

@@ -10,17 +10,25 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from threadpoolctl import threadpool_limits
 
 from kinpose.errors import KinposeError
-from kinpose.settings import EvidenceKind, thread_count
+from kinpose.settings import Device, EvidenceKind, Preset, thread_count
 
 ModelOption = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="A model from `kinpose train`, in place of the shipped one."),
 ]
 EvidenceOption = Annotated[EvidenceKind, typer.Option(help="What reads the photo. `hog` is the papers' own kind.")]
+PresetOption = Annotated[Preset, typer.Option(help="Speed against accuracy.")]
+JointsOption = Annotated[
+    str | None,
+    typer.Option(metavar="MODEL", help="RTMPose or ViTPose for the joints: an ONNX file, or hf:OWNER/REPOSITORY."),
+]
+DeviceOption = Annotated[Device, typer.Option(help="Where the networks run.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, show_default="all cores", help="The most cores to use.")]
 
 _EXTRAS = {
     "eval": ("matplotlib", "pycocotools"),
+    "ray": ("ray",),
+    "web": ("fastapi", "uvicorn"),
     "train": ("huggingface_hub", "onnx", "pycocotools", "safetensors", "torch"),
 }
 
@@ -39,8 +47,10 @@ def say(text: str) -> None:
     output.print(printable(text))
 
 
-def remark(text: str) -> None:
-    _messages.print(text)
+def announce_compiling() -> None:
+    from kinpose.kernels import on_first_compile
+
+    on_first_compile(lambda: _messages.print("Compiling the inner loops. Only the first run does this."))
 
 
 def complain(text: str) -> None:

@@ -9,6 +9,7 @@ import typer
 
 from kinpose.cli.common import (
     EvidenceOption,
+    PresetOption,
     ThreadsOption,
     counted,
     limit_threads,
@@ -21,7 +22,7 @@ from kinpose.cli.common import (
 from kinpose.errors import KinposeError
 from kinpose.parallel import in_parallel
 from kinpose.scene import Scene
-from kinpose.settings import DEFAULT_METHOD, Method
+from kinpose.settings import DEFAULT_METHOD, DEFAULT_PRESET, Method
 
 Kind = Literal["coco", "groups", "pascal", "buffy", "parse", "no-people"]
 
@@ -34,6 +35,7 @@ def evaluate(
     ],
     method: Annotated[list[str] | None, typer.Option(help="A method to run. Repeat it to compare several.")] = None,
     evidence: EvidenceOption = "network",
+    preset: PresetOption = DEFAULT_PRESET,
     model: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A model to run. Repeat it to compare several.")
     ] = None,
@@ -62,7 +64,7 @@ def evaluate(
     if method or model or not results:
         networks: list[Path | None] = [*model] if model else [None]
         for name, network in product(method or [DEFAULT_METHOD], networks):
-            estimator = Estimator(cast(Method, name), evidence, model=network, threads=1)
+            estimator = Estimator(cast(Method, name), evidence, preset=preset, model=network, threads=1)
             sources[f"{name}, {network}" if network else name] = estimator.estimate
     measured = {}
     with progress_bar() as progress:

@@ -1,24 +1,35 @@
 """`kinpose run`."""
 
-import time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from kinpose.cli.common import (
+    DeviceOption,
     EvidenceOption,
+    JointsOption,
     ModelOption,
+    PresetOption,
     ThreadsOption,
-    complain,
-    counted,
+    announce_compiling,
     limit_threads,
-    progress_bar,
-    remark,
-    say,
+    require_extra,
 )
+from kinpose.cli.export import Formats, write_exports
 from kinpose.errors import KinposeError
-from kinpose.settings import DEFAULT_METHOD, Method
+from kinpose.settings import DEFAULT_METHOD, DEFAULT_PRESET, Method, thread_count
+
+if TYPE_CHECKING:
+    from kinpose.batch.finding import Job
+    from kinpose.batch.running import Outcome
+
+EXPORTS = "exports"
+
+
+def _coco_file(help: str) -> Any:
+    return typer.Option(metavar="COCO.json", exists=True, dir_okay=False, help=help)
 
 
 def run(
@@ -26,36 +37,60 @@ def run(
     out: Annotated[
         Path, typer.Option("--out", "-o", metavar="DIR", file_okay=False, help="The folder for the results.")
     ] = Path("results"),
+    formats: Formats = None,
+    preset: PresetOption = DEFAULT_PRESET,
     method: Annotated[Method, typer.Option(help="How poses and pixels are chosen.")] = DEFAULT_METHOD,
     evidence: EvidenceOption = "network",
+    boxes: Annotated[Path | None, _coco_file("Your own detections, in place of ours.")] = None,
+    poses: Annotated[Path | None, _coco_file("Your own keypoints, which get states, order and parts.")] = None,
+    joints: JointsOption = None,
     model: ModelOption = None,
-    second_look: Annotated[bool, typer.Option(help="Let `joint` show each person to the network once more.")] = True,
+    device: DeviceOption = "cpu",
+    redo: Annotated[bool, typer.Option("--redo", help="Also redo the photos whose results are up to date.")] = False,
+    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the photos over this Ray cluster.")] = None,
     threads: ThreadsOption = None,
 ) -> None:
-    """Write each photo's people as JSON, a person image, a part image and an overlay."""
-    from kinpose.batch.finding import find_jobs
+    """Write each photo's people as JSON, a person image, a part image and an overlay. The same command resumes."""
+    from kinpose.batch import exporting
+    from kinpose.batch.finding import find_jobs, with_people
+    from kinpose.cli.tally import follow
+    from kinpose.formats.base import Options
+
+    if boxes and poses:
+        raise typer.BadParameter("give --boxes or --poses: a file of poses may hold boxes too")
+    if (boxes or poses) and evidence != "network":
+        raise typer.BadParameter("your own boxes or poses need the evidence `network`")
+    if not (jobs := find_jobs(photos, out)):
+        raise KinposeError(f"found no photos in {', '.join(map(str, photos))}")
+    if listing := boxes or poses:
+        jobs = with_people(jobs, listing, poses=bool(poses))
+    for format in formats or []:
+        exporting.check_replaceable(out / EXPORTS / format)
+    if joints and Path(joints).exists():
+        joints = str(Path(joints).absolute())
+    options = {"method": method, "evidence": evidence, "preset": preset, "device": device, "joints": joints}
+    failed = follow(_outcomes(jobs, options | {"model": model and model.absolute()}, redo, ray, threads), jobs, out)
+    named = ((exporting.name_of(job.result, out), job.result) for job in jobs if job.result not in failed)
+    if (formats and not write_exports(named, formats, out / EXPORTS, Options())) or failed:
+        raise typer.Exit(1)
+
+
+def _outcomes(
+    jobs: "list[Job]", options: dict[str, Any], redo: bool, ray: str | None, threads: int | None
+) -> "Iterator[Outcome]":
     from kinpose.batch.running import run_jobs
     from kinpose.estimator import Estimator
-    from kinpose.kernels import announce_compiling
 
-    began, jobs = time.monotonic(), find_jobs(photos, out)
-    if not jobs:
-        raise KinposeError(f"found no photos in {', '.join(map(str, photos))}")
-    estimator = Estimator(method, evidence, model=model, second_look=second_look, threads=limit_threads(threads))
-    announce_compiling(lambda: remark("Compiling the inner loops. Only the first run does this."))
-    done = people = failed = 0
-    try:
-        with progress_bar() as progress:
-            for outcome in progress.track(run_jobs(estimator, jobs), len(jobs), description="Photos"):
-                if outcome.failure:
-                    complain(outcome.failure)
-                    failed += 1
-                else:
-                    done, people = done + 1, people + outcome.people
-    finally:  # After Ctrl-C too, say what was finished.
-        summary = f"Found {counted(people, 'person', 'people')} in {counted(done, 'photo', 'photos')}"
-        summary += f" in {time.monotonic() - began:.1f} s."
-        summary += f" {counted(failed, 'photo', 'photos')} failed." if failed else ""
-        say(summary + (f" The results are in {out}" if done else ""))
-    if failed:
-        raise typer.Exit(1)
+    if ray:
+        require_extra("ray")
+        from kinpose.batch.cluster import run_on_ray
+
+        # A wrong model fails here, once, and not on each photo.
+        Estimator(options["method"], options["evidence"], model=options["model"], joints=options["joints"])
+        return run_on_ray(ray, options, jobs, redo)
+    # Whole photos side by side keep the cores busier than the steps of one photo do.
+    workers = min(cores := thread_count(threads), len(jobs))
+    estimator = Estimator(**options, threads=cores // workers)
+    limit_threads(cores // workers)
+    announce_compiling()
+    return run_jobs(estimator, jobs, workers, redo)

@@ -1,7 +1,5 @@
 """The overlay: a colour for each person, their parts shaded, their skeleton, and their place from the front."""
 
-from contextlib import suppress
-
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -9,23 +7,12 @@ from PIL import Image
 from kinpose.body import Part
 from kinpose.draw.colours import PAPER, part_shades, person_colour
 from kinpose.draw.skeleton import draw_number, draw_skeleton
-from kinpose.errors import PhotoError
 from kinpose.grid import Floats
-from kinpose.photo import read_photo
 from kinpose.scene import Person, Scene
 
 TINT, FACE_TINT = 0.5, 0.28  # Faces stay recognisable.
 BACKGROUND_DIMMING = 0.25
 STRIP_PIXELS = 1 << 20  # Shading goes strip by strip, to keep memory low.
-
-
-def photo_of(scene: Scene) -> Image.Image | None:
-    """The scene's photo, if it is still in memory or unchanged on disk."""
-    if scene.photo is None and scene.image.path is not None and scene.image.path.is_file():
-        with suppress(PhotoError):
-            photo = read_photo(scene.image.path)
-            return photo.image if photo.sha256 == scene.image.sha256 else None
-    return scene.photo
 
 
 def draw_overlay(scene: Scene, photo: Image.Image | None) -> Image.Image:

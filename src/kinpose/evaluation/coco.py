@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.integrate import trapezoid
 
 from kinpose import models
 from kinpose.body import COCO_JOINTS, LIMBS, Flag, Part
@@ -64,7 +65,7 @@ class CocoBenchmark(Benchmark):
             "overlap_pose_ap": average_precision(tally["overlap_poses"]),
             "mask_ap": average_precision(tally["masks"]),
             "people_found": percent(tally["found"]),
-            "hidden_auc": 100 * float(np.trapezoid(true, false)),
+            "hidden_auc": 100 * float(trapezoid(true, false)),
             "occlusion_pcp": percent(tally["limbs"] <= PCP_THRESHOLD),
             "hidden_by_accuracy": percent(tally["occluders"]),
             "side_accuracy": percent(tally["sides"]),

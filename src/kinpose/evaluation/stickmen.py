@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinpose.body import STICKS
 from kinpose.evaluation.benchmark import Benchmark, Tally, percent, positions
@@ -90,7 +91,7 @@ def _sticks(xy: Floats, names: tuple[str, ...], by_picture_side: bool = True) ->
     return np.array([sticks[name] for name in names])
 
 
-def _errors(found: Floats, wanted: Floats) -> np.ndarray:
+def _errors(found: Floats, wanted: Floats) -> NDArray[np.complex128]:
     """Each end's error in stick lengths, as a complex number: real along the stick, and imaginary across it."""
     found_ends, wanted_ends = (sticks[..., 0] + 1j * sticks[..., 1] for sticks in (found, wanted))
     return np.asarray((found_ends - wanted_ends) / (np.diff(wanted_ends) + 1e-9))
@@ -112,6 +113,6 @@ def _strict_and_loose(distances: Floats) -> dict[str, float]:
     }
 
 
-def _by_kind(right: np.ndarray, names: tuple[str, ...]) -> dict[str, float]:
+def _by_kind(right: NDArray[np.bool_], names: tuple[str, ...]) -> dict[str, float]:
     kinds = np.array([name.removeprefix("left_").removeprefix("right_") for name in names])
     return {f"{kind}_pcp": percent(right[:, kinds == kind]) for kind in dict.fromkeys(kinds)}

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from kinpose.given import Given, Pins
 from kinpose.grid import Floats, Grid, inside
 
 
@@ -39,12 +40,23 @@ class Candidate:
     parts: Floats  # (7, rows, columns): the kind of part in the cell, whoever's it is.
     colours: NDArray[np.uint8]  # (rows, columns, 3): the photo itself.
     puppets: Sequence[Puppet] = ()
+    id: int | None = None  # Of somebody whom the user vouches for. No method drops them.
+    pins: Pins | None = None
 
 
 def claims(candidates: Sequence[Candidate], xy: Floats) -> Floats:
     """The strongest claim that any of these people has on each point."""
     owned = [c.grid.read(c.own, xy) * inside(xy, c.grid.box) for c in candidates]
     return np.asarray(np.max([np.zeros(xy.shape[:-1]), *owned], axis=0))
+
+
+@dataclass(frozen=True)
+class Gift:
+    """A region that the user gives to somebody, or to the background."""
+
+    to: int | None
+    outline: Floats  # (corners, 2)
+    with_background: bool  # Otherwise only people's pixels change hands.
 
 
 @dataclass(frozen=True)
@@ -56,10 +68,16 @@ class Evidence:
     photo: Image.Image
     # Another opinion of whoever is in a box with their face at an anchor, from a source that has one.
     second_look: Callable[[Floats, Floats | None], Candidate] | None = None
+    gifts: Sequence[Gift] = ()
+    orders: Sequence[
+        tuple[int, int]
+    ] = ()  # The user's word: ids, the front one first. A later pair outranks an earlier.
 
 
 class EvidenceSource(Protocol):
     name: str
     sha256: str
+    settings: dict[str, str]  # Whatever else its evidence depends on.
 
-    def gather(self, photo: Image.Image) -> Evidence: ...
+    def gather(self, photo: Image.Image, given: Sequence[Given] | None = None) -> Evidence:
+        """Of exactly the people given or, if None, of whoever the source finds."""

@@ -4,31 +4,26 @@ import hashlib
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from PIL import Image
 
 from kinpose.errors import ModelError
 from kinpose.evidence.contract import MAP_COUNT, MAPS, MIRRORED_MAPS, MIRRORED_WHOLE, PATCH, STRIDE, WHOLE_COUNT
+from kinpose.evidence.sessions import check_device, open_session, read_model
+from kinpose.evidence.widening import widened
 from kinpose.grid import Floats, Grid, film
+from kinpose.settings import Device
 
 
 class Runtime:
-    """Each call takes one canvas and one thread, so no result depends on batching or on the thread count."""
+    """Each call takes one canvas, as a batch would couple them through the 8-bit scaling."""
 
-    def __init__(self, path: Path) -> None:
-        try:
-            model = path.read_bytes()
-        except OSError as error:
-            raise ModelError(f"{path}: {error.strerror}") from error
-        self.sha256 = hashlib.sha256(model).hexdigest()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
-        try:
-            self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # onnxruntime's errors share no other base.
-            raise ModelError(f"{path} is not an ONNX file that onnxruntime can load") from error
+    def __init__(self, path: Path, device: Device = "cpu") -> None:
+        check_device(device)
+        self.sha256 = hashlib.sha256(model := read_model(path)).hexdigest()
+        self._session = open_session(model, path, "cpu")
         self._check(path)
+        if device != "cpu":
+            self._session = open_session(widened(model), path, device)
 
     def _check(self, path: Path) -> None:
         wrong = f"{path} is not a network that `kinpose train network` made"

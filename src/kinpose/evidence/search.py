@@ -11,16 +11,14 @@ from scipy.special import expit, softmax
 
 from kinpose.body import PART_KINDS
 from kinpose.evidence.contract import PATCH, STRIDE, reach_in_cells
+from kinpose.evidence.effort import Effort
 from kinpose.grid import OUTWARDS, Floats, Grid, area, inside, intersection
 
 # Lengths are in pixels of the canvas that the network sees.
-FIRST_AREA = 480 * PATCH**2
 TILE_SIDE, TILE_MARGIN = 290, 35
 MOST_FIRST_TILES = 16  # Along a panorama.
-SMALL_PERSON = 60  # The root of a box's area, below which a closer look finds more.
 # Steps are photo pixels to a canvas pixel.
 BLIND_STEP = 6  # Above this, people can vanish without a trace, so every tile gets a closer look.
-FINEST_STEP = 1.5  # Below this, a closer look shows nothing new.
 FAINTEST_PEAK = 0.18
 SURE_PEAK = 0.4
 _AROUND = np.array(list(product((-1, 0, 1), repeat=2)))
@@ -51,9 +49,12 @@ class Findings:
     parts: Floats
 
 
-def search(look: Look, pixels: Grid, pool: Executor) -> Findings:
+def search(look: Look, pixels: Grid, pool: Executor, effort: Effort) -> Findings:
     """Everybody's anchor and box, and a part map of the whole photo."""
-    step = max(float(np.sqrt(area(pixels.box) / FIRST_AREA)), max(pixels.size) / (MOST_FIRST_TILES * TILE_SIDE))
+    step = max(
+        float(np.sqrt(area(pixels.box) / effort.first_patches)) / PATCH,
+        max(pixels.size) / (MOST_FIRST_TILES * TILE_SIDE),
+    )
     grid = pixels.divided(*np.ceil(np.array(pixels.size) / (step * STRIDE / 2)).astype(int).tolist())
     parts = np.zeros((len(PART_KINDS), grid.rows, grid.columns), np.float32)
     detections: list[Detection] = []
@@ -62,14 +63,14 @@ def search(look: Look, pixels: Grid, pool: Executor) -> Findings:
         leads = []
         for tile, (cells, maps, _) in zip(tiles, pool.map(look, [tile.canvas for tile in tiles]), strict=True):
             kinds = softmax(maps["parts"], axis=0)
-            found = list(_detections(tile, cells, maps, kinds, pixels))
+            found = [d for d in _detections(tile, cells, maps, kinds, pixels) if d.score > effort.faintest_peak]
             detections += found
-            leads += [d.anchor for d in found if np.sqrt(area(d.box)) < SMALL_PERSON * step]
-            leads += list(_strays(tile, cells, kinds, detections))
+            leads += [d.anchor for d in found if np.sqrt(area(d.box)) < effort.small_person * step]
+            leads += list(_strays(tile, cells, kinds, detections, effort))
             if seen := grid.within(cells.box):
                 parts[:, *seen[0]] += cells.resample(kinds, seen[1])
         places = np.reshape(leads, (-1, 2))
-        closer = _tiles(pixels, step / 2) if step > FINEST_STEP else ()
+        closer = _tiles(pixels, step / 2) if step > effort.finest_step else ()
         blind = step > (BLIND_STEP if detections else BLIND_STEP / 2)  # A dense crowd can pass for a pattern.
         tiles = [tile for tile in closer if blind or inside(places, tile.core).any()]
         step /= 2
@@ -104,11 +105,11 @@ def _detections(tile: Tile, cells: Grid, maps: dict[str, Floats], kinds: Floats,
             yield Detection(anchor, intersection(box, pixels.box), float(heat[row, column]), not cut.any())
 
 
-def _strays(tile: Tile, cells: Grid, kinds: Floats, detections: list[Detection]) -> Floats:
+def _strays(tile: Tile, cells: Grid, kinds: Floats, detections: list[Detection], effort: Effort) -> Floats:
     """Where a tile shows somebody small whom no sure detection accounts for."""
     blobs, _ = ndimage.label(kinds[0] < 0.5)
     heights = STRIDE * np.array([np.inf, *(rows.stop - rows.start for rows, _ in ndimage.find_objects(blobs))])
-    xy: Floats = cells.centres()[heights[blobs] < 2 * SMALL_PERSON]
+    xy: Floats = cells.centres()[heights[blobs] < 2 * effort.small_person]
     xy = xy[inside(xy, tile.core)]
     slack = 2 * np.tile(cells.step, 2) * OUTWARDS
     for detection in detections:

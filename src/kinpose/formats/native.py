@@ -1,12 +1,13 @@
 """kinpose's own format: NAME.json, NAME.people.png and NAME.parts.png."""
 
+import io
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from PIL.PngImagePlugin import PngInfo
 from kinpose.body import JOINTS, STICKS
 from kinpose.draw.colours import PART_PALETTE
 from kinpose.errors import ResultError
-from kinpose.files import replacing, write_text
+from kinpose.files import write_together
 from kinpose.photo import own_size_limit
 from kinpose.scene import ImageInfo, Joint, MadeBy, Person, Scene, Stick
 
@@ -25,39 +26,61 @@ JSON, PEOPLE, PARTS, OVERLAY = SUFFIXES = (".json", ".people.png", ".parts.png",
 MARK = "kinpose"  # The comment in each of our images, so that no photo is taken for one.
 JPEG_MAX_SIDE = 65500
 
+Reader: TypeAlias = Callable[[str], bytes]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A result without its images."""
+
+    people: tuple[Person, ...]
+    image: ImageInfo
+    made_by: MadeBy
+
 
 def result_file(path: Path, suffix: str) -> Path:
     """One file of the result that `path` names, with or without its `.json`."""
     return path.with_name(path.name.removesuffix(JSON) + suffix)
 
 
-def write_scene(scene: Scene, path: Path) -> Path:
+def write_scene(scene: Scene, path: Path, overlay: Image.Image | None = None) -> Path:
     """The JSON goes last, so where it exists its images are whole and belong to it."""
-    target = result_file(path, JSON)
     check_replaceable(path)
+    files = encoded(scene, path.parent)
+    if overlay:
+        overlay.thumbnail((JPEG_MAX_SIDE, JPEG_MAX_SIDE))
+        files = {OVERLAY: image_bytes(overlay, "JPEG", quality=90, subsampling=0, comment=MARK)} | files
+    write_together({result_file(path, suffix): content for suffix, content in files.items()})
+    return result_file(path, JSON)
+
+
+def encoded(scene: Scene, folder: Path) -> dict[str, bytes]:
+    """A scene's three files by their suffixes, for this folder."""
     mark = PngInfo()
     mark.add_text("comment", MARK)
     parts = Image.fromarray(scene.part_image)
     parts.putpalette(PART_PALETTE)
-    with replacing(result_file(path, PEOPLE)) as people_file, replacing(result_file(path, PARTS)) as parts_file:
-        Image.fromarray(scene.person_image).save(people_file, "PNG", compress_level=3, pnginfo=mark)
-        parts.save(parts_file, "PNG", bits=8, compress_level=3, pnginfo=mark)
-        target.unlink(missing_ok=True)
-    document = {
+    return {
+        PEOPLE: image_bytes(Image.fromarray(scene.person_image), "PNG", compress_level=3, pnginfo=mark),
+        PARTS: image_bytes(parts, "PNG", bits=8, compress_level=3, pnginfo=mark),
+        JSON: json.dumps(document_of(scene, folder), allow_nan=False).encode() + b"\n",
+    }
+
+
+def document_of(scene: Scene, folder: Path | None) -> dict[str, Any]:
+    """With no folder, the photo's path is left out."""
+    return {
         "version": VERSION,
-        "image": asdict(scene.image) | {"path": _relative(scene.image.path, target.parent)},
+        "image": asdict(scene.image) | {"path": folder and _relative(scene.image.path, folder)},
         "made_by": asdict(scene.made_by),
         "people": [asdict(person) for person in scene],
         "front_to_back": scene.front_to_back,
     }
-    write_text(target, json.dumps(document, allow_nan=False) + "\n")
-    return target
 
 
-def write_overlay(overlay: Image.Image, path: Path) -> None:
-    overlay.thumbnail((JPEG_MAX_SIDE, JPEG_MAX_SIDE))
-    with replacing(result_file(path, OVERLAY)) as file:
-        overlay.save(file, "JPEG", quality=90, subsampling=0, comment=MARK)
+def image_bytes(image: Image.Image, format: str, **options: Any) -> bytes:
+    image.save(file := io.BytesIO(), format, **options)
+    return file.getvalue()
 
 
 def check_replaceable(path: Path) -> None:
@@ -70,38 +93,46 @@ def check_replaceable(path: Path) -> None:
 def is_result_file(path: Path) -> bool:
     with suppress(ResultError, OSError):
         if path.name.endswith(JSON):
-            return bool(read_image_info(path))
+            return bool(read_summary(path))
         if path.name.endswith(SUFFIXES):
             with own_size_limit(), Image.open(path, formats=["JPEG", "PNG"]) as image:
                 return image.info.get("comment") in (MARK, MARK.encode())
     return False
 
 
-def read_scene(path: Path) -> Scene:
-    with _document(path) as document:
-        people = {entry["id"]: _person(entry) for entry in document["people"]}
-        if sorted(people) != sorted(document["front_to_back"]):
-            raise ValueError("`people` and `front_to_back` list different ids")
+def read_scene(path: Path, read: Reader | None = None) -> Scene:
+    """`read` gives a file's content by its suffix, where the files are not those that `path` names."""
+    read = read or _beside(path)
+    with _document(path, read) as document:
+        summary = _summary(document, path)
+        labels = [_labels(path, suffix, read) for suffix in (PEOPLE, PARTS)]
         return Scene(
-            people=tuple(people[id] for id in document["front_to_back"]),
-            person_image=_labels(result_file(path, PEOPLE)).astype(np.uint16),
-            part_image=_labels(result_file(path, PARTS)).astype(np.uint8),
-            image=_image_info(document, path),
-            made_by=MadeBy(**document["made_by"]),
+            summary.people, labels[0].astype(np.uint16), labels[1].astype(np.uint8), summary.image, summary.made_by
         )
 
 
-def read_image_info(path: Path) -> ImageInfo:
-    """Which photo a result is of, without reading its images."""
-    with _document(path) as document:
-        return _image_info(document, path)
+def read_summary(path: Path, read: Reader | None = None) -> Summary:
+    with _document(path, read or _beside(path)) as document:
+        return _summary(document, path)
+
+
+def _summary(document: dict[str, Any], path: Path) -> Summary:
+    people = {entry["id"]: _person(entry) for entry in document["people"]}
+    if sorted(people) != sorted(document["front_to_back"]):
+        raise ValueError("`people` and `front_to_back` list different ids")
+    in_order = tuple(people[id] for id in document["front_to_back"])
+    return Summary(in_order, _image_info(document, path), MadeBy(**document["made_by"]))
+
+
+def _beside(path: Path) -> Reader:
+    return lambda suffix: result_file(path, suffix).read_bytes()
 
 
 @contextmanager
-def _document(path: Path) -> Iterator[dict[str, Any]]:
+def _document(path: Path, read: Reader) -> Iterator[dict[str, Any]]:
     path = result_file(path, JSON)
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(read(JSON))
         if "front_to_back" in document and document["version"] > VERSION:
             raise ResultError(f"{path} is in format version {document['version']}, which needs a newer kinpose")
         yield document
@@ -123,7 +154,7 @@ def _relative(photo: Path | None, folder: Path) -> str | None:
 def _image_info(document: dict[str, Any], path: Path) -> ImageInfo:
     image = document["image"]
     photo = None if image["path"] is None else Path(os.path.normpath(path.parent.resolve() / image["path"]))
-    return ImageInfo(photo, image["sha256"], image["width"], image["height"])
+    return ImageInfo(photo, image["sha256"], image["width"], image["height"], image["id"])
 
 
 def _person(entry: dict[str, Any]) -> Person:
@@ -139,9 +170,9 @@ def _person(entry: dict[str, Any]) -> Person:
     )
 
 
-def _labels(path: Path) -> NDArray[Any]:
+def _labels(path: Path, suffix: str, read: Reader) -> NDArray[Any]:
     try:
-        with own_size_limit(), Image.open(path, formats=["PNG"]) as image:
+        with own_size_limit(), Image.open(io.BytesIO(read(suffix)), formats=["PNG"]) as image:
             return np.asarray(image)
     except (OSError, SyntaxError) as error:
-        raise ResultError(f"{path} is missing or damaged") from error
+        raise ResultError(f"{result_file(path, suffix)} is missing or damaged") from error

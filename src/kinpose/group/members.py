@@ -54,7 +54,12 @@ def admit(readings: Iterable[Reading], pixels: Grid, calibration: Calibration, i
             "own_face": own_face(pose, better),
         }
         member = Member(pose, window, {**reading.person_cues, **{k: np.asarray(v) for k, v in standing.items()}})
-        if is_new(member, members) if better else real >= calibration.thresholds.further:
+        sure = real >= (
+            calibration.thresholds.further
+            if members
+            else min(calibration.thresholds.first, calibration.thresholds.further)
+        )
+        if pose.candidate.id or (is_new(member, members) if better else sure):
             boxes[len(members)] = box
             members.append(member)
     return members

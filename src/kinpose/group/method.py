@@ -6,7 +6,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 
-from kinpose.assembly.order import Pair, depth_cues, touching
+from kinpose.assembly.order import Pair, depth_cues
 from kinpose.assembly.paint import paint
 from kinpose.assembly.people import Assembled, assemble
 from kinpose.assembly.pose import Pose
@@ -27,10 +27,11 @@ def solve(evidence: Evidence, calibration: Calibration, model: GroupModel, threa
         outcomes = infer(evidence, calibration, model, pool)
     poses = [outcome.pose(calibration, model) for outcome in outcomes]
     owners, parts = paint(poses, evidence, calibration.paint)
-    leads = {
-        pair: float(model.in_front.log_odds(order_cues(outcomes, poses, pair, owners))) for pair in touching(owners)
-    }
-    return assemble(poses, owners, leads, best_order), owners, parts
+
+    def lead(pair: Pair) -> float:
+        return float(model.in_front.log_odds(order_cues(outcomes, poses, pair, owners)))
+
+    return assemble(poses, owners, parts, lead, best_order, evidence)
 
 
 def infer(evidence: Evidence, calibration: Calibration, model: GroupModel, pool: Executor) -> list[Outcome]:

@@ -72,4 +72,4 @@ class Outcome:
             # Annotators skip most joints that lie behind somebody, but there the map's place has a reason to be unseen.
             placed=seen | (located & ((has_place >= 0.5) | (covered > COVERED))),
             seen=seen,
-        )
+        ).pinned()

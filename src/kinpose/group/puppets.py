@@ -41,7 +41,7 @@ class Puppets:
 
     @property
     def xy(self) -> Floats:
-        return self.modes.xy[_JOINTS, self.states // 2]
+        return np.asarray(self.modes.xy[_JOINTS, self.states // 2])
 
     @property
     def seen(self) -> NDArray[np.bool_]:

@@ -25,17 +25,18 @@ def choose(readings: Iterable[Reading], pixels: Grid, calibration: Calibration) 
         rivals = [kept[i] for i in np.flatnonzero(area(intersection(boxes[: len(kept)], pose.candidate.box)))]
         new_pose = all(likeness(pose, rival) < calibration.thresholds.duplicate for rival in rivals)
         new_body = new_pose and taken_share(pose, rivals) < calibration.thresholds.fragment
-        if new_body or own_face(pose, rivals) >= calibration.thresholds.face:
+        if pose.candidate.id or new_body or own_face(pose, rivals) >= calibration.thresholds.face:
             boxes[len(kept)] = pose.candidate.box
             kept.append(pose)
     return kept
 
 
 def plausible(readings: Iterable[Reading], calibration: Calibration, least: float) -> list[Reading]:
-    """Those with at least this chance of being a person, if anybody is sure."""
+    """If the likeliest passes the bar for a first person: them, and those with at least this chance."""
     chances = [(calibration.real.chance(reading.person_cues), reading) for reading in readings]
-    anybody = any(chance >= calibration.thresholds.first for chance, _ in chances)
-    return [reading for chance, reading in chances if anybody and chance >= least]
+    best = max((float(chance) for chance, _ in chances), default=0)
+    least = min(least, best) if best >= calibration.thresholds.first else np.inf
+    return [reading for chance, reading in chances if reading.candidate.id or chance >= least]
 
 
 def pose_of(reading: Reading, pixels: Grid, calibration: Calibration) -> Pose:
@@ -54,7 +55,7 @@ def pose_of(reading: Reading, pixels: Grid, calibration: Calibration) -> Pose:
         visibility=visibility,
         placed=placed,
         seen=placed & (visibility >= thresholds.seen),
-    )
+    ).pinned()
 
 
 def likeness(pose: Pose, better: Pose) -> float:

@@ -1,6 +1,6 @@
 """Evidence -> people and their pixels."""
 
-from kinpose.assembly.order import depth_cues, front_to_back, touching
+from kinpose.assembly.order import front_to_back, leads_by
 from kinpose.assembly.paint import paint
 from kinpose.assembly.people import Assembled, assemble
 from kinpose.evidence.base import Evidence
@@ -13,5 +13,4 @@ def solve(evidence: Evidence, calibration: Calibration) -> Assembled:
     readings = (read(candidate, evidence.pixels) for candidate in evidence.candidates)
     poses = choose(readings, evidence.pixels, calibration)
     owners, parts = paint(poses, evidence, calibration.paint)
-    leads = {pair: float(calibration.in_front.log_odds(depth_cues(poses, pair, owners))) for pair in touching(owners)}
-    return assemble(poses, owners, leads, front_to_back), owners, parts
+    return assemble(poses, owners, parts, leads_by(calibration.in_front, poses, owners), front_to_back, evidence)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from kinpose.assembly.order import touching
+from kinpose.assembly.order import Pair
 from kinpose.assembly.people import Assembled, assemble
 from kinpose.assembly.pose import Pose
 from kinpose.evidence.base import Evidence
@@ -66,16 +66,21 @@ def solve(
         result = cut(proposed.evidence, proposed.proposals, model.energy, model.joint.keep, calibration.limbs, pool)
     read, owners = Read.of(proposed, result), result.owners
     poses = read.poses(calibration, model)
-    leads = {
-        pair: float(model.in_front.log_odds(order_cues(read.outcomes, poses, pair, owners)))
-        for pair in touching(owners)
-    }
-    return assemble(poses, owners, leads, best_order), owners, result.parts
+
+    def lead(pair: Pair) -> float:
+        return float(model.in_front.log_odds(order_cues(read.outcomes, poses, pair, owners)))
+
+    return assemble(poses, owners, result.parts, lead, best_order, evidence)
+
+
+def reconsider(evidence: Evidence, calibration: Calibration, group: GroupModel, pool: Executor) -> Evidence:
+    if not evidence.second_look:
+        return evidence
+    return look_again(evidence, [member.pose for member in gather(evidence, calibration, group, pool).members], pool)
 
 
 def propose(evidence: Evidence, calibration: Calibration, group: GroupModel, pool: Executor) -> Proposed:
-    if evidence.second_look:
-        evidence = look_again(evidence, [m.pose for m in gather(evidence, calibration, group, pool).members], pool)
+    evidence = reconsider(evidence, calibration, group, pool)
     graph = gather(evidence, calibration, replace(group, least_member=LEAST_MEMBER), pool)
     people = range(len(graph.members))
     puppets = list(pool.map(lambda person: puppets_of(person, graph, evidence.pixels, calibration, group), people))

@@ -30,8 +30,9 @@ def look_again(evidence: Evidence, poses: Sequence[Pose], pool: Executor) -> Evi
         return merged(person, look(_box_of_pixels(person, rivals, evidence.pixels), person.anchor))
 
     new = dict(zip(map(id, people), pool.map(revised, people), strict=True))
-    missed = pool.map(lambda box: look(box, None), _unexplained(evidence, list(new.values())))
-    return replace(evidence, candidates=[*(new.get(id(c), c) for c in evidence.candidates), *missed])
+    blobs = [] if people[0].id else _unexplained(evidence, list(new.values()))  # People who were given are all.
+    candidates = [*(new.get(id(c), c) for c in evidence.candidates), *pool.map(lambda box: look(box, None), blobs)]
+    return replace(evidence, candidates=candidates, second_look=None)
 
 
 def _box_of_pixels(person: Candidate, rivals: Sequence[Candidate], pixels: Grid) -> Floats:
@@ -58,6 +59,7 @@ def merged(first: Candidate, second: Candidate) -> Candidate:
     joints = mean("joints")
     return replace(
         second,
+        id=first.id,
         detection=first.detection,
         quality=(first.quality + second.quality) / 2,
         placed=(first.placed + second.placed) / 2,

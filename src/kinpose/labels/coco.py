@@ -14,7 +14,7 @@ from pycocotools import mask as rle
 from kinpose.body import BODY_SHARE_OF_BOX, COCO_JOINTS, Flag
 from kinpose.errors import LabelError
 from kinpose.grid import Floats
-from kinpose.labels import reading
+from kinpose.labels import plain_name, reading
 from kinpose.photo import read_photo
 
 CROWDED = 11  # COCO stops labelling people one by one at about this many.
@@ -85,7 +85,7 @@ def read_coco(labels: Path, photos: Path) -> list[CocoPhoto]:
 
 def _joint_order(category: dict[str, Any]) -> list[int]:
     """Where each of COCO's joints stands in a category's own list."""
-    names = [name.lower().replace(" ", "_").replace("-", "_") for name in category.get("keypoints") or COCO_JOINTS]
+    names = [plain_name(name) for name in category.get("keypoints") or COCO_JOINTS]
     if missing := [name for name in COCO_JOINTS if name not in names]:
         raise ValueError(f"the category {category['name']!r} has no keypoint named {', '.join(missing)}")
     return [names.index(name) for name in COCO_JOINTS]

@@ -78,12 +78,12 @@ class Problem:
 
         cells = np.bincount(labelling.owners.ravel(), minlength=len(self.hypotheses) + 1)
         kept, numbers = [], np.zeros(len(cells), np.int64)
-        for index in sorted(index for index in added if cells[index + 1]):
+        for index in sorted(index for index in added if cells[index + 1] or self.hypotheses[index].given):
             hypothesis = self.hypotheses[index]
             mine = labelling.labels[hypothesis.window] // PARTS == index + 1
             won = {
-                "won": np.log(cells[index + 1] / hypothesis.area),
-                "margin": -labelling.costs[hypothesis.window][mine].sum() / cells[index + 1],
+                "won": np.log(max(cells[index + 1], 1) / hypothesis.area),
+                "margin": -labelling.costs[hypothesis.window][mine].sum() / max(cells[index + 1], 1),
             }
             kept.append(Kept(*self.choices[index][:2], {**added[index], **won}))
             numbers[index + 1] = len(kept)
@@ -105,7 +105,9 @@ def _best_puppet(proposal: Proposal, field: Field, energy: Energy, limbs: LimbPr
     if not (terms := Terms.of(proposal.poses[0], field, energy.mask, limbs)):
         return None
     variants = [terms, *(terms.posed(pose, energy.mask, limbs) for pose in proposal.poses[1:])]
-    hypotheses = [Hypothesis.of(variant, energy, proposal.cues) for variant in variants]
+    hypotheses = [
+        Hypothesis.of(variant, energy, proposal.cues, bool(proposal.poses[0].candidate.id)) for variant in variants
+    ]
     worth = [
         (h.promise() - h.balance) / h.area - REGRET * regret
         for h, regret in zip(hypotheses, proposal.regrets, strict=True)

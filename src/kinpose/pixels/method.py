@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kinpose.assembly.order import depth_cues, front_to_back, touching
+from kinpose.assembly.order import front_to_back, leads_by
 from kinpose.assembly.people import Assembled, assemble
 from kinpose.assembly.pose import Pose
 from kinpose.evidence.base import Evidence
@@ -27,9 +27,8 @@ def solve(evidence: Evidence, calibration: Calibration, model: PixelModel, threa
         replace(proposals[kept.proposal].poses[kept.puppet], score=float(model.pixels.score.chance(kept.cues)))
         for kept in result.kept
     ]
-    owners = result.owners
-    leads = {pair: float(calibration.in_front.log_odds(depth_cues(poses, pair, owners))) for pair in touching(owners)}
-    return assemble(poses, owners, leads, front_to_back), owners, result.parts
+    lead = leads_by(calibration.in_front, poses, result.owners)
+    return assemble(poses, result.owners, result.parts, lead, front_to_back, evidence)
 
 
 def propose(evidence: Evidence, calibration: Calibration) -> list[Proposal]:

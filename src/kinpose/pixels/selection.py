@@ -23,10 +23,11 @@ class Hypothesis:
     area: float  # In cells.
     balance: float
     cues: Cues  # What is known of the candidate before any pixel is given out.
+    given: bool = False  # Then they have no label cost.
 
     @classmethod
-    def of(cls, terms: Terms, energy: Energy, cues: Cues) -> "Hypothesis":
-        return cls(terms.window, terms.costs(energy), float(terms.own.sum()), terms.balance(energy), cues)
+    def of(cls, terms: Terms, energy: Energy, cues: Cues, given: bool) -> "Hypothesis":
+        return cls(terms.window, terms.costs(energy), float(terms.own.sum()), terms.balance(energy), cues, given)
 
     def judged(self, fall: float) -> Cues:
         """The cues, and how much the candidate's pixels explain that nothing else does."""
@@ -63,7 +64,7 @@ def select(
         before = labelling.labels[window].copy(), labelling.costs[window].copy()
         fall = _expand_all(index, hypotheses[index], labelling)
         cues = hypotheses[index].judged(fall)
-        if fall > 0 and (verdict(index, cues) if verdict else keep.log_odds(cues) > 0):
+        if hypotheses[index].given or (fall > 0 and (verdict(index, cues) if verdict else keep.log_odds(cues) > 0)):
             added[index] = cues
         else:
             labelling.labels[window], labelling.costs[window] = before
@@ -79,7 +80,7 @@ def refine(hypotheses: Sequence[Hypothesis], labelling: Labelling, added: Sequen
         for place in due:
             index, hypothesis = added[place], hypotheses[added[place]]
             present = (labelling.labels[hypothesis.window] // PARTS == index + 1).any()
-            if present and _expand_all(index, hypothesis, labelling) > SETTLED * hypothesis.area:
+            if (present or hypothesis.given) and _expand_all(index, hypothesis, labelling) > SETTLED * hypothesis.area:
                 unsettled |= ((edges[:, :, 0] < edges[place, :, 1]) & (edges[:, :, 1] > edges[place, :, 0])).all(axis=1)
 
 

@@ -33,11 +33,13 @@ class Terms:
 
     @classmethod
     def of(cls, pose: Pose, field: Field, mask: Stumps, limbs: LimbPrior) -> "Terms | None":
-        """None for a candidate who claims no cell."""
+        """None for a candidate who claims no cell, unless the user vouches for them."""
         candidate, maps = pose.candidate, pose.candidate.grid
         own = np.maximum(candidate.own, joint_spots(pose))
         if not len(claimed := maps.centres()[own > FAINTEST_OWN]):
-            return None
+            if not candidate.id:
+                return None
+            claimed = maps.box.reshape(2, 2)
         bounds = np.r_[claimed.min(axis=0), claimed.max(axis=0)] + MARGIN_CELLS * maps.step[0] * OUTWARDS
         if not (found := field.grid.within(intersection(bounds, maps.box))):
             return None

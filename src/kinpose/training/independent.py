@@ -121,7 +121,9 @@ def fit(
     calibration = _tuned(calibration, "thresholds", "fragment", (0.9, 0.8, 0.7, 0.6), found)
     calibration = _tuned(calibration, "thresholds", "face", (0.3, 0.4, 0.5, 0.6, 0.7), found)
     calibration = _tuned(calibration, "thresholds", "further", (0.3, 0.4, 0.5, 0.6, 0.7, 0.8), found)
-    calibration = _tuned(calibration, "thresholds", "first", (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95), few_false)
+    calibration = _tuned(
+        calibration, "thresholds", "first", (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95), few_false
+    )
     calibration = _tuned(calibration, "thresholds", "hinted", (0.02, 0.05, 0.1, 0.2), pose_ap)
     calibration = _tuned(calibration, "thresholds", "seen", (0.4, 0.5, 0.6, 0.7), occlusion_pcp)
     calibration = _tuned(calibration, "paint", "scene_weight", (0.35, 0.5, 0.65), part_miou)

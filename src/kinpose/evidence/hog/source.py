@@ -1,16 +1,19 @@
 """The stages of HOG evidence in order."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from kinpose.errors import KinposeError
 from kinpose.evidence.base import Candidate, Evidence
 from kinpose.evidence.hog.detector import Root, find_roots
 from kinpose.evidence.hog.model import HogModel
 from kinpose.evidence.hog.person import Close, Sharpened
 from kinpose.files import sha256_of
+from kinpose.given import Given
 from kinpose.grid import Floats, Grid
 
 
@@ -20,8 +23,11 @@ class HogEvidence:
     def __init__(self, model: Path, threads: int) -> None:
         self._model, self._threads = HogModel.load(model), threads
         self.sha256 = sha256_of(model)
+        self.settings: dict[str, str] = {}
 
-    def gather(self, photo: Image.Image) -> Evidence:
+    def gather(self, photo: Image.Image, given: Sequence[Given] | None = None) -> Evidence:
+        if given is not None:
+            raise KinposeError("your own boxes or poses need the evidence `network`")
         model, pixels = self._model, Grid.of_pixels(*photo.size)
 
         def described(root: Root) -> Candidate:

@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch.utils.data import DataLoader, Dataset
 
 from kinpose.errors import ModelError
@@ -44,7 +46,7 @@ class Steps(Dataset[list[Batch]]):
         return [{name: _compact(values) for name, values in batch.items()} for batch in batches]
 
 
-def _compact(values: np.ndarray) -> torch.Tensor:
+def _compact(values: NDArray[Any]) -> torch.Tensor:
     return torch.from_numpy(values.astype(np.float32) if values.dtype == np.float64 else values)
 
 

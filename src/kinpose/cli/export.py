@@ -1,0 +1,92 @@
+"""`kinpose export`, and the options that `run --format` shares with it."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, cast, get_args
+
+import typer
+
+from kinpose.body import KIND_OF_PART, PART_KINDS, Part
+from kinpose.cli.common import complain, counted, progress_bar, say
+from kinpose.settings import Format
+
+if TYPE_CHECKING:
+    from kinpose.batch.exporting import Named
+    from kinpose.formats.base import Options
+
+
+def _format(name: str) -> str:
+    if name.lower() not in get_args(Format):
+        raise typer.BadParameter(f"choose from {', '.join(get_args(Format))}")
+    return name.lower()
+
+
+def _size(text: str | None) -> tuple[int, int] | None:
+    if text and not (found := re.fullmatch(r"\s*([0-9]+)\s*(?:[xX*,\N{MULTIPLICATION SIGN}]\s*([0-9]+)\s*)?", text)):
+        raise typer.BadParameter("expected WIDTHxHEIGHT, such as 1024x768", param_hint="--size")
+    return (int(found[1]), int(found[2] or found[1])) if text and found else None
+
+
+def _parts(names: list[str]) -> list[Part]:
+    known = {part.name.lower(): [part] for part in Part if part}
+    known |= {kind: [p for p in Part if KIND_OF_PART[p] == index] for index, kind in enumerate(PART_KINDS) if index}
+    plain = [name.lower().replace("-", "_").replace(" ", "_") for name in names]
+    if not set(plain) <= set(known):
+        raise typer.BadParameter(f"choose from {', '.join(known)}", param_hint="--part")
+    return [part for name in plain for part in known[name]]
+
+
+Formats = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--format", "-f", parser=_format, metavar="F", help=f"May be repeated: {', '.join(get_args(Format))}."
+    ),
+]
+
+
+def export(
+    results: Annotated[Path, typer.Argument(exists=True, help="A folder that `kinpose run` wrote, or one result.")],
+    formats: Formats,
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="DIR", file_okay=False, help="Each format gets a folder in this one.")
+    ] = Path("exports"),
+    place: Annotated[list[int] | None, typer.Option(min=1, help="Only whoever stands here. 1 is the front.")] = None,
+    id: Annotated[list[int] | None, typer.Option(min=1, help="Only the person with this id.")] = None,
+    part: Annotated[list[str] | None, typer.Option(help="Only this part, such as head or left_forearm.")] = None,
+    reviewed: Annotated[bool, typer.Option("--reviewed", help="Only the photos marked as reviewed.")] = False,
+    size: Annotated[str | None, typer.Option(metavar="WxH", help="The size of skeleton and depth images.")] = None,
+    hidden: Annotated[bool, typer.Option("--keep-hidden/--drop-hidden", help="Hidden limbs in skeletons.")] = True,
+    each: Annotated[bool, typer.Option("--each", help="A skeleton file for each person.")] = False,
+    thick: Annotated[bool, typer.Option("--thick", help="The thicker limbs of xinsir's ControlNet.")] = False,
+) -> None:
+    """Write saved results, with their corrections, in other tools' formats."""
+    from kinpose.batch.exporting import saved_in
+    from kinpose.formats.base import Options
+
+    options = Options(place or (), id or (), _parts(part or []), reviewed, _size(size), hidden, each, thick)
+    if not write_exports(saved_in(results), formats or [], out, options):
+        raise typer.Exit(1)
+
+
+def write_exports(named: Iterable["Named"], formats: list[str], out: Path, options: "Options") -> bool:
+    """Returns whether every photo went into every format."""
+    from kinpose.batch.exporting import export_all
+
+    failures = 0
+
+    def failed(message: str) -> None:
+        nonlocal failures
+        failures += 1
+        complain(message)
+
+    with progress_bar() as progress:
+        count = export_all(
+            progress.track(named, description="Exporting"), cast(list[Format], formats), out, options, failed
+        )
+    folders = ", ".join(str(out / format) for format in dict.fromkeys(formats))
+    say(
+        f"Exported {counted(count, 'photo', 'photos')} to {folders}"
+        + (f", with {counted(failures, 'failure', 'failures')}" if failures else "")
+    )
+    return not failures

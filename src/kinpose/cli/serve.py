@@ -1,0 +1,64 @@
+"""`kinpose serve`."""
+
+import socket
+import sys
+import webbrowser
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kinpose.cli.common import (
+    DeviceOption,
+    JointsOption,
+    ModelOption,
+    PresetOption,
+    ThreadsOption,
+    announce_compiling,
+    limit_threads,
+    require_extra,
+    say,
+)
+from kinpose.errors import KinposeError
+from kinpose.settings import DEFAULT_METHOD, DEFAULT_PRESET, Method
+
+
+def serve(
+    results: Annotated[
+        Path, typer.Argument(file_okay=False, help="A folder that `kinpose run` wrote, or a new one.")
+    ] = Path("results"),
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 8765,
+    host: Annotated[
+        str, typer.Option(help="Anybody who reaches this address can see and change the results.")
+    ] = "127.0.0.1",
+    browser: Annotated[bool, typer.Option(help="Open the page, when run from a terminal.")] = True,
+    preset: PresetOption = DEFAULT_PRESET,
+    joints: JointsOption = None,
+    model: ModelOption = None,
+    device: DeviceOption = "cpu",
+    threads: ThreadsOption = None,
+) -> None:
+    """Look at results and correct them in the browser. Photos can be dropped on the page."""
+    require_extra("web")
+    import uvicorn
+
+    from kinpose.estimator import Estimator
+    from kinpose.web.app import create_app
+
+    def estimator_for(method: Method) -> Estimator:
+        return Estimator(
+            method, preset=preset, model=model, joints=joints, device=device, threads=limit_threads(threads)
+        )
+
+    app = create_app(results, estimator_for, host)
+    app.state.workshop.estimator(DEFAULT_METHOD)  # A wrong model fails now.
+    announce_compiling()
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise KinposeError(f"cannot listen on {host}, port {port}: {error.strerror}") from error
+    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+    say(f"Serving {results} at {address} until Ctrl-C")
+    if browser and sys.stdout.isatty():
+        webbrowser.open(address)
+    uvicorn.Server(uvicorn.Config(app, log_level="warning", proxy_headers=False)).run([listener])

@@ -1,0 +1,1 @@
+"""A user's corrections, and solving a group again so that it follows them."""

@@ -1,0 +1,54 @@
+"""People as layers: cut out with soft edges, or shaded by depth."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from PIL import Image
+from scipy.ndimage import maximum_filter, minimum_filter, uniform_filter
+
+from kinpose.body import Part
+from kinpose.grid import Floats
+from kinpose.scene import Person, Scene
+
+SOFTNESS = 0.004  # Half an edge's width, as a share of the person's size.
+NOISE = 60.0  # A variance of brightness that is no edge.
+FARTHEST_GREY = 80
+
+
+def cut_out(
+    scene: Scene, photo: Image.Image, person: Person, parts: Collection[Part]
+) -> tuple[Image.Image, tuple[int, int]] | None:
+    """An RGBA layer round the person, and its corner in the photo. None if they show none of these parts."""
+    x0, y0, x1, y1 = person.box
+    radius = max(round(SOFTNESS * np.sqrt((x1 - x0) * (y1 - y0))), 1)
+    x0, y0 = max(x0 - 2 * radius, 0), max(y0 - 2 * radius, 0)
+    x1, y1 = min(x1 + 2 * radius, photo.width), min(y1 + 2 * radius, photo.height)
+    mask = scene.person_image[y0:y1, x0:x1] == person.id
+    if parts:
+        mask &= np.isin(scene.part_image[y0:y1, x0:x1], list(parts))
+    if not mask.any():
+        return None
+    pixels = np.array(photo.crop((x0, y0, x1, y1)).convert("RGBA"))
+    alpha = _softened(mask.astype(np.float32), pixels[..., :3].mean(axis=2, dtype=np.float32), 2 * radius + 1)
+    pixels[..., 3] = np.rint(255 * alpha)
+    pixels[pixels[..., 3] == 0] = 0  # Or whoever was cut away would still be in the file.
+    layer = Image.fromarray(pixels)
+    left, top, *_ = seen = layer.getbbox() or (0, 0, 1, 1)
+    return layer.crop(seen), (x0 + left, y0 + top)
+
+
+def _softened(mask: Floats, brightness: Floats, side: int) -> Floats:
+    """He's guided filter, in a band along the edge, so that alpha follows hair and blur."""
+    mean, share = uniform_filter(brightness, side), uniform_filter(mask, side)
+    spread = (uniform_filter(brightness**2, side) - mean**2).clip(0)
+    slope = (uniform_filter(brightness * mask, side) - mean * share) / (spread + NOISE)
+    guided = uniform_filter(slope, side) * brightness + uniform_filter(share - slope * mean, side)
+    return np.asarray(guided.clip(minimum_filter(mask, side), maximum_filter(mask, side)))
+
+
+def depth_image(scene: Scene, people: Sequence[Person], parts: Collection[Part]) -> Image.Image:
+    """White is the front and black the background. The greys give the order, and no distance."""
+    greys = np.zeros(max(scene.front_to_back, default=0) + 1, np.uint8)
+    greys[[person.id for person in people]] = np.linspace(255, FARTHEST_GREY, len(people)).round()
+    depth = greys[scene.person_image]
+    return Image.fromarray(depth * np.isin(scene.part_image, list(parts)) if parts else depth)

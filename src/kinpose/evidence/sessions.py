@@ -1,0 +1,43 @@
+"""Opening ONNX files on a device."""
+
+from pathlib import Path
+
+import onnxruntime
+
+from kinpose.errors import KinposeError, ModelError
+from kinpose.settings import Device
+
+PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "coreml": "CoreMLExecutionProvider"}
+_REMEDIES = {
+    "cuda": "run `pip uninstall onnxruntime`, then `pip install 'onnxruntime-gpu[cuda,cudnn]'`",
+    "coreml": "only its build for macOS has one",
+}
+
+
+def read_model(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"{path}: {error.strerror}") from error
+
+
+def check_device(device: Device) -> None:
+    if PROVIDERS[device] not in onnxruntime.get_available_providers():
+        raise KinposeError(f"this onnxruntime has no provider for {device}: {_REMEDIES[device]}")
+
+
+def open_session(model: bytes, name: object, device: Device) -> onnxruntime.InferenceSession:
+    """Each call takes one thread, so no result depends on the thread count."""
+    check_device(device)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    if device == "cuda":
+        onnxruntime.preload_dlls()  # Those that pip installed.
+    try:
+        session = onnxruntime.InferenceSession(model, options, providers=[PROVIDERS[device]])
+    except Exception as error:  # onnxruntime's errors share no other base.
+        raise ModelError(f"{name} is not an ONNX file that onnxruntime can load") from error
+    if PROVIDERS[device] not in session.get_providers():  # It would go on with the processor, and only log that.
+        raise KinposeError(f"onnxruntime could not start {device}: check its driver and libraries")
+    return session

@@ -1,0 +1,128 @@
+"""Reading people from a user's COCO file, for `--boxes` and `--poses`: a data set, or a list of results."""
+
+import json
+import re
+import unicodedata
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from kinpose.body import COCO_JOINTS, JOINTS
+from kinpose.errors import LabelError
+from kinpose.formats.coco import id_in_name
+from kinpose.given import LEAST_SCORE, Given, box_around, people_given
+from kinpose.grid import Floats
+from kinpose.labels import plain_name, reading
+
+LEAST_DETECTION = 0.3  # Detectors list hundreds of faint boxes, for the sake of AP.
+
+
+@dataclass(frozen=True)
+class Listed:
+    """One photo's entry."""
+
+    id: int | None
+    size: tuple[int, int] | None = None
+    boxes: list[Floats] = field(default_factory=list)
+    poses: list[Floats] | None = None
+
+    def given(self, size: tuple[int, int]) -> list[Given]:
+        if self.size not in (None, size):
+            raise LabelError(f"it is {size} pixels when upright, but its people were given for {self.size}")
+        return people_given(self.boxes, self.poses) or []
+
+
+class Listing:
+    def __init__(self, path: Path, *, poses: bool) -> None:
+        self._path, self._poses = path, poses
+        self._by_name: dict[str, list[tuple[tuple[str, ...], Listed]]] = defaultdict(list)
+        self._by_id: dict[Any, Listed] = {}
+        with reading(path, "a COCO file"):
+            document = json.loads(path.read_bytes())
+            self._is_results = isinstance(document, list)
+            notes, orders = (document, {1: list(COCO_JOINTS)}) if self._is_results else self._read_head(document)
+            usual = next(iter(orders))
+            people = [note for note in notes if note.get("category_id", usual) in orders]
+            if notes and not people:
+                raise ValueError(f"no annotation has a person's category, which is {' or '.join(map(str, orders))}")
+            if poses and people and not any(note.get("keypoints") for note in people):
+                raise ValueError("no person has keypoints, so give it as --boxes")
+            for note in people:
+                if not note.get("iscrowd") and float(note.get("score", 1)) >= LEAST_DETECTION:
+                    self._add(note, orders[note.get("category_id", usual)])
+
+    def find(self, photo: Path) -> Listed:
+        """By the name whose folders agree furthest with the photo's. A list of results has only ids."""
+        if self._is_results:
+            if (id := id_in_name(photo.stem)) is None and not (photo.stem.isascii() and photo.stem.isdigit()):
+                raise LabelError(f"{self._path} has only image ids, and this photo's name is not one")
+            return self._by_id.get(id := int(photo.stem) if id is None else id) or self._blank(id)
+        wanted = _folded(photo.absolute().as_posix())
+
+        def agreement(parts: tuple[str, ...]) -> tuple[int, int]:
+            shared = next((n for n, (a, b) in enumerate(zip(parts, wanted, strict=False)) if a != b), len(parts))
+            return shared, shared - len(parts)
+
+        ranked = sorted(self._by_name.get(wanted[0], ()), key=lambda entry: agreement(entry[0]), reverse=True)
+        if not ranked:
+            raise LabelError(f"{self._path} does not list it")
+        if len(ranked) > 1 and agreement(ranked[0][0]) == agreement(ranked[1][0]):
+            raise LabelError(f"{self._path} lists several photos of that name, and no folder tells them apart")
+        return ranked[0][1]
+
+    def _blank(self, id: int | None, size: tuple[int, int] | None = None) -> Listed:
+        return Listed(id, size, [], [] if self._poses else None)
+
+    def _read_head(self, document: dict[str, Any]) -> tuple[list[dict[str, Any]], dict[Any, Any]]:
+        for image in document["images"]:
+            size = (int(image["width"]), int(image["height"])) if image.get("width") and image.get("height") else None
+            if image["id"] in self._by_id:
+                raise ValueError(f"two images have the id {image['id']}")
+            parts, id = _folded(image["file_name"]), image["id"]
+            self._by_id[id] = self._blank(int(id) if re.fullmatch(r"[0-9]+(\.0)?", str(id)) else None, size)
+            self._by_name[parts[0]].append((parts, self._by_id[id]))
+        categories = document.get("categories") or [{"id": 1, "name": "person"}]
+        people = [c for c in categories if plain_name(c["name"]) in ("person", "people", "human", "pedestrian")]
+        people = people or [c for c in categories if c.get("keypoints") or len(categories) == 1]
+        if not people:
+            raise ValueError("no category is `person`")
+        return document["annotations"], {
+            c["id"]: list(map(plain_name, c.get("keypoints") or COCO_JOINTS)) for c in people
+        }
+
+    def _add(self, note: dict[str, Any], names: list[str]) -> None:
+        if self._is_results:
+            self._by_id.setdefault(id := int(note["image_id"]), self._blank(id))
+        elif (id := note["image_id"]) not in self._by_id:
+            raise ValueError(f"an annotation is of the image {id!r}, which it does not list")
+        pose = _pose(note, names) if self._poses or not note.get("bbox") else np.zeros((len(JOINTS), 3))
+        x, y, width, height = map(float, note.get("bbox") or (0, 0, 0, 0))
+        if width < 0 or height < 0:
+            raise ValueError(f"a bbox is x, y, width, height, but one is {note['bbox']}")
+        placed = pose[pose[:, 2] >= LEAST_SCORE, :2]
+        if len(placed) or width * height:
+            box = np.array([x, y, x + width, y + height]) if width * height else box_around(placed) + 0.5
+            self._by_id[id].boxes.append(box)
+            if (poses := self._by_id[id].poses) is not None:
+                poses.append(pose)
+
+
+def _pose(note: dict[str, Any], names: list[str]) -> Floats:
+    pose, rows = np.zeros((len(JOINTS), 3)), np.array(note.get("keypoints") or [], float).reshape(-1, 3)
+    if len(rows) and not set(names) & set(JOINTS):
+        raise ValueError(f"no keypoint has one of COCO's names, such as left_wrist: they are {', '.join(names)}")
+    # Halpe's 26 and the whole body's 133 begin with COCO's 17. OpenPose's 18 and 25 do not.
+    if len(rows) not in (0, len(names), 26, 133):
+        raise ValueError(f"expected {len(names)} keypoints, but a person has {len(rows)}")
+    for name, row in zip(names, rows, strict=False):
+        if name in JOINTS:
+            pose[JOINTS.index(name)] = row
+    return pose
+
+
+def _folded(name: str) -> tuple[str, ...]:
+    """A path's parts, the file's name first. Disks differ in letter case, accents and slashes."""
+    return PurePosixPath(unicodedata.normalize("NFC", name.strip()).casefold().replace("\\", "/")).parts[::-1]
