@@ -1,0 +1,1 @@
+"""`kinpose serve`: a page for looking at results and correcting them, and an HTTP API."""

@@ -1,0 +1,91 @@
+"""The results in a folder. Listing them opens none; their doubt is read in the background."""
+
+import hashlib
+import os
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from kinpose.batch.exporting import name_of
+from kinpose.batch.finding import results_in
+from kinpose.errors import ResultError
+from kinpose.formats.native import SUFFIXES, read_summary, result_file
+from kinpose.formats.review import REVIEW, read_review_summary
+
+FRESH_SECONDS = 5  # After this long, the folder is listed again, as a run may be filling it.
+NOBODY_DOUBT = 0.5
+
+
+@dataclass
+class Entry:
+    key: str  # Stands for the result in addresses, so that no path ever comes from a request.
+    name: str
+    path: Path
+    people: int | None = None
+    doubt: float | None = None  # None until it is read.
+    reviewed: bool = False
+    edited: bool = False
+
+    def read(self) -> None:
+        doubt = 1.0  # Of a result that cannot be read.
+        with suppress(ResultError):
+            review = read_review_summary(self.path)
+            summary, self.reviewed = review or (read_summary(self.path), False)
+            scores = [1.0 if person.edited else person.score for person in summary.people]
+            self.people, self.edited = len(scores), review is not None
+            doubt = 1 - (min(scores) + fmean(scores)) / 2 if scores else NOBODY_DOUBT
+        self.doubt = round(doubt, 3)
+
+
+class Catalogue:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self._entries: dict[str, Entry] = {}
+        self._listed_at, self._lock, self._reader = -float("inf"), threading.Lock(), threading.Thread()
+
+    def entries(self) -> list[Entry]:
+        with self._lock:
+            if time.monotonic() - self._listed_at > FRESH_SECONDS:
+                found = map(self._entry, results_in(self.folder))
+                self._entries, self._listed_at = {entry.key: entry for entry in found}, time.monotonic()
+            return list(self._entries.values())
+
+    def ranked(self, words: str = "") -> list[Entry]:
+        """The most doubtful first, then those not read yet, and last the reviewed."""
+        entries = self.entries()
+        with self._lock:
+            if (unread := [entry for entry in entries if entry.doubt is None]) and not self._reader.is_alive():
+                self._reader = threading.Thread(target=_read_all, args=[unread], daemon=True)
+                self._reader.start()
+        named = (entry for entry in entries if words.casefold() in entry.name.casefold())
+        return sorted(named, key=lambda entry: (entry.reviewed, entry.doubt is None, -(entry.doubt or 0)))
+
+    def get(self, key: str) -> Entry | None:
+        if key not in self._entries:
+            self.entries()
+        return entry if (entry := self._entries.get(key)) and self.holds(entry) else None
+
+    def holds(self, entry: Entry) -> bool:
+        """No file of it is a link that leads out of the folder."""
+        files = (result_file(entry.path, suffix) for suffix in (*SUFFIXES, REVIEW))
+        return all(file.resolve().is_relative_to(self.folder) for file in files)
+
+    def add(self, result: Path) -> Entry:
+        with self._lock:
+            entry = self._entry(result)
+            self._entries[entry.key] = entry
+        entry.read()
+        return entry
+
+    def _entry(self, result: Path) -> Entry:
+        name = os.fsencode(name_of(result, self.folder))
+        key = hashlib.sha256(name).hexdigest()[:20]
+        return self._entries.get(key) or Entry(key, name.decode(errors="replace"), result)
+
+
+def _read_all(entries: list[Entry]) -> None:
+    for entry in entries:
+        entry.read()

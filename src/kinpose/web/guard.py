@@ -1,0 +1,51 @@
+"""What every request must pass, so that no other site in the user's browser can use the server."""
+
+from contextlib import suppress
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+MOST_MEGABYTES = 200
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, host: str) -> None:
+        self._app, self._names = app, {"localhost", host.lower()}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        refusal = self._refusal(scope) if scope["type"] == "http" else None
+        app = JSONResponse({"detail": refusal[1]}, refusal[0], {"Connection": "close"}) if refusal else self._app
+        await app(scope, receive, send_with_headers)
+
+    def _refusal(self, scope: Scope) -> tuple[int, str] | None:
+        headers = Headers(scope=scope)
+        if not self._is_ours(host := headers.get("host", "")):
+            return 403, "this server does not answer to that host name"
+        from_elsewhere = headers.get("sec-fetch-site") in ("cross-site", "same-site") and scope["path"] != "/"
+        if from_elsewhere or headers.get("origin", f"http://{host}") != f"http://{host}":
+            return 403, "this server does not answer other sites"
+        if "transfer-encoding" in headers:
+            return 411, "send a Content-Length"
+        if int(headers.get("content-length", 0)) > MOST_MEGABYTES * 1e6:
+            return 413, f"the upload is above the limit of {MOST_MEGABYTES} MB"
+        return None
+
+    def _is_ours(self, host: str) -> bool:
+        """Another site can point its own name at this machine, but it cannot take on a number."""
+        with suppress(ValueError):
+            return (name := urlsplit(f"//{host}").hostname or "") in self._names or bool(ip_address(name))
+        return False
