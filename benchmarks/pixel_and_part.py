@@ -28,7 +28,7 @@ from kinpose.training.pixels.weights import TERMS, Cells, fit_weights
 TEXTURE, SHAPE = ("somebody", "kind", "superpixel"), ("instance", "rivalry", "mask", "mask_part")
 ROWS = {"texture": TEXTURE, "instance + mask": SHAPE, "instance + mask + colour": (*SHAPE, "colour"), "all": TERMS}
 
-source = NetworkEvidence(models.NETWORK, threads=1)
+source = NetworkEvidence(models.NETWORK, threads=1, preset="accurate")
 calibration, group, model = (kind.of(models.NETWORK, source.sha256) for kind in (Calibration, GroupModel, PixelModel))
 trainer = Trainer(calibration, group, thread_count(None), Progress(disable=True))
 

@@ -4,6 +4,7 @@ Photo coordinates put the centre of the top-left pixel at (0, 0), so the photo's
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,7 +35,7 @@ class Grid:
     def size(self) -> tuple[int, int]:
         return self.columns, self.rows
 
-    @property
+    @cached_property
     def step(self) -> Floats:
         """A cell's width and height."""
         return (self.box[2:] - self.box[:2]) / self.size
@@ -48,7 +49,10 @@ class Grid:
 
     def centres(self) -> Floats:
         """(rows, columns, 2): where each cell lies in the photo."""
-        return self.to_photo(np.stack(np.meshgrid(np.arange(self.columns), np.arange(self.rows)), axis=-1) * 1.0)
+        xy = np.empty((self.rows, self.columns, 2))
+        xy[..., 0] = self.box[0] + (np.arange(self.columns) + 0.5) * self.step[0]
+        xy[..., 1] = self.box[1] + (np.arange(self.rows)[:, None] + 0.5) * self.step[1]
+        return xy
 
     def divided(self, columns: int, rows: int) -> "Grid":
         return Grid(self.box, columns, rows)
@@ -68,17 +72,31 @@ class Grid:
 
     def resize(self, image: Image.Image, onto: "Grid") -> Image.Image:
         """An image on this grid, as seen by a grid within it. Shrinking averages, so nothing aliases."""
-        corners = (self.to_cells(onto.box.reshape(2, 2)) + 0.5).clip(0, self.size)
-        return image.resize(onto.size, Image.Resampling.BILINEAR, tuple(corners.ravel()), reducing_gap=3)
+        return _resized(image, onto.size, self._corners(onto))
 
     def resample(self, maps: Floats, onto: "Grid") -> Floats:
         """`resize` for (planes, rows, columns) numbers."""
-        return np.array([self.resize(Image.fromarray(plane.astype(np.float32)), onto) for plane in maps])
+        corners, planes = self._corners(onto), np.empty((len(maps), onto.rows, onto.columns), np.float32)
+        for plane, own in zip(planes, maps, strict=True):
+            plane[:] = _resized(Image.fromarray(own.astype(np.float32, copy=False)), onto.size, corners)
+        return planes
+
+    def _corners(self, onto: "Grid") -> list[float]:
+        return list((self.to_cells(onto.box.reshape(2, 2)) + 0.5).clip(0, self.size).ravel().tolist())
 
     def read(self, plane: NDArray[Any], xy: Floats) -> NDArray[Any]:
         """The values of the cells nearest to (..., 2) photo positions."""
-        cells = np.rint(self.to_cells(xy)).clip(0, np.subtract(self.size, 1)).astype(int)
-        return np.asarray(plane[cells[..., 1], cells[..., 0]])
+        # One axis at a time, as numpy is slow along a last axis of two.
+        columns, rows = (
+            np.rint((xy[..., axis] - self.box[axis]) / self.step[axis] - 0.5).clip(0, side - 1).astype(int)
+            for axis, side in enumerate(self.size)
+        )
+        return np.asarray(plane[rows, columns])
+
+
+def _resized(image: Image.Image, size: tuple[int, int], corners: list[float]) -> Image.Image:
+    left, top, right, bottom = corners
+    return image.resize(size, Image.Resampling.BILINEAR, (left, top, right, bottom), reducing_gap=3)
 
 
 def film(photo: Image.Image, canvas: Grid, ground: int = GREY) -> Floats:
@@ -90,7 +108,7 @@ def film(photo: Image.Image, canvas: Grid, ground: int = GREY) -> Floats:
 
 
 def inside(xy: Floats, box: Floats) -> NDArray[np.bool_]:
-    return np.asarray(((xy >= box[:2]) & (xy < box[2:])).all(axis=-1))
+    return np.asarray((xy[..., 0] >= box[0]) & (xy[..., 0] < box[2]) & (xy[..., 1] >= box[1]) & (xy[..., 1] < box[3]))
 
 
 def area(box: Floats) -> Floats:

@@ -18,15 +18,20 @@ class Stumps:
 
     def scores(self, features: Floats) -> Floats:
         """(points, classes): log chances, but for a constant."""
-        return _vote(features, self.tests, self.votes) + self.prior
+        by_feature = np.ascontiguousarray(features.T, np.float32)
+        return _vote(by_feature, self.tests.astype(np.float32), self.votes.astype(np.float32)).T + self.prior
 
 
 @kernel
 def _vote(features: Floats, tests: Floats, votes: Floats) -> Floats:
-    scores = np.zeros((len(features), votes.shape[1]))
-    for point in range(len(features)):
-        for stump in range(len(tests)):
-            if tests[stump, 1] * (features[point, int(tests[stump, 0])] - tests[stump, 2]) >= 0:
-                for kind in range(votes.shape[1]):
-                    scores[point, kind] += votes[stump, kind]
+    """Points run along the rows, so that the loops have no branch and use vector instructions."""
+    scores, holds = np.zeros((votes.shape[1], features.shape[1]), np.float32), np.empty(features.shape[1], np.float32)
+    for stump in range(len(tests)):
+        values, sign, threshold = features[int(tests[stump, 0])], tests[stump, 1], tests[stump, 2]
+        for point in range(len(holds)):
+            holds[point] = sign * (values[point] - threshold) >= 0
+        for kind in range(len(scores)):
+            row, vote = scores[kind], votes[stump, kind]
+            for point in range(len(holds)):
+                row[point] += vote * holds[point]
     return scores

@@ -14,7 +14,7 @@ from kinpose.evaluation.consistency import contradictions
 from kinpose.evidence.external import MEAN, SPREAD, JointModel
 from kinpose.evidence.sessions import open_session
 from kinpose.evidence.widening import widened
-from kinpose.independent.reading import modes
+from kinpose.independent.hills import modes
 
 LEFT, RIGHT = (10, 8, 185, 256), (230, 28, 410, 256)
 

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -55,7 +56,9 @@ def test_a_calibration_learns_to_tell_people_from_phantoms_and_survives_its_file
     folder, people = write_set(tmp_path, groups), [sighting(group) for group in groups]
     phantoms = [sighting(group, detection=0.2, quality=0.1) for group in groups]
     labelled = list(zip(read_coco(folder / "labels.json", folder), people, strict=True))
-    fit("hash", labelled, PartBenchmark(folder), people, phantoms).save(tmp_path / "fitted.json")
+    fit(SimpleNamespace(name="network", sha256="hash"), labelled, PartBenchmark(folder), people, phantoms).save(
+        tmp_path / "fitted.json"
+    )
     fitted = Calibration.load(tmp_path / "fitted.json")
     assert all(found.poses(fitted) for found in people)
     assert not any(found.poses(fitted) for found in phantoms)

@@ -10,7 +10,7 @@ from kinpose import JOINTS, Part
 from kinpose.body import FACE, HIPS, SHOULDERS, both
 from kinpose.evaluation.benchmark import positions
 from kinpose.evaluation.consistency import contradictions
-from kinpose.independent.reading import modes
+from kinpose.independent.hills import modes
 
 EMBRACE = Group([doll(140, 30, 200), doll(172, 15, 200)])
 

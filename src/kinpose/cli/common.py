@@ -17,7 +17,7 @@ ModelOption = Annotated[
     typer.Option(metavar="FILE", help="A model from `kinpose train`, in place of the shipped one."),
 ]
 EvidenceOption = Annotated[EvidenceKind, typer.Option(help="What reads the photo. `hog` is the papers' own kind.")]
-PresetOption = Annotated[Preset, typer.Option(help="Speed against accuracy.")]
+PresetOption = Annotated[Preset, typer.Option(help="The network's speed against its accuracy.")]
 JointsOption = Annotated[
     str | None,
     typer.Option(metavar="MODEL", help="RTMPose or ViTPose for the joints: an ONNX file, or hf:OWNER/REPOSITORY."),

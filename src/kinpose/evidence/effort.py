@@ -1,7 +1,8 @@
 """How much work each preset asks of the network. Areas are in patches of 14 x 14 pixels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from kinpose.evidence.contract import CROP_PATCHES
 from kinpose.settings import Preset
 
 
@@ -11,13 +12,14 @@ class Effort:
     small_person: float  # The root of a box's area on a canvas, below which the search looks closer.
     finest_step: float  # Photo pixels to a canvas pixel, below which it does not.
     faintest_peak: float  # Of an anchor that gets a crop.
-    crop_patches: tuple[int, int]  # For the smallest people, and at most.
+    crop_patches: int
     most_crops: int  # Of one anchor, while its box is off.
     second_look: bool
 
 
+_BALANCED = Effort(480, 60, 1.5, 0.18, CROP_PATCHES, 3, second_look=False)
 EFFORTS: dict[Preset, Effort] = {
-    "fast": Effort(300, 30, 3, 0.3, (60, 110), 1, second_look=False),
-    "balanced": Effort(480, 60, 1.5, 0.18, (216, 216), 3, second_look=False),
-    "accurate": Effort(480, 60, 1.5, 0.18, (216, 216), 3, second_look=True),
+    "fast": Effort(340, 45, 2, 0.25, 96, 1, second_look=False),
+    "balanced": _BALANCED,
+    "accurate": replace(_BALANCED, second_look=True),
 }

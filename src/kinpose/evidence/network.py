@@ -24,7 +24,6 @@ from kinpose.grid import OUTWARDS, Floats, Grid, area, box_iou, intersection
 from kinpose.settings import DEFAULT_PRESET, Device, Preset
 
 SAME_BOX_IOU = 0.6
-MOST_ZOOM = 1.5
 AGREEING_IOU = 0.78
 PROMISING_QUALITY = 0.2
 SMALLEST_BOX = 4  # In pixels.
@@ -96,11 +95,8 @@ class NetworkEvidence:
         self, photo: Image.Image, box: Floats, anchor: Floats | None, detection: float, mirrored: bool = False
     ) -> tuple[Candidate, Floats]:
         middle, sides = (box[:2] + box[2:]) / 2, np.maximum(box[2:] - box[:2], SMALLEST_BOX)
-        # A small person has too little detail to fill a large crop.
-        patches = np.clip(
-            sides.prod() * (MOST_ZOOM * contract.CROP_MARGIN / contract.PATCH) ** 2, *self._effort.crop_patches
-        )
-        box, size = np.r_[middle - sides / 2, middle + sides / 2], contract.crop_size(sides[0] / sides[1], patches)
+        box = np.r_[middle - sides / 2, middle + sides / 2]
+        size = contract.crop_size(sides[0] / sides[1], self._effort.crop_patches)
         half = contract.crop_step(box, size) * np.array(size) / 2
         canvas = Grid(np.r_[middle - half, middle + half], *size)
         corners = canvas.to_cells(box.reshape(2, 2)) + 0.5

@@ -15,8 +15,8 @@ def open_source(
     if model.suffix == models.HOG.suffix:
         from kinpose.evidence.hog.source import HogEvidence
 
-        if (preset, device, joints) != (DEFAULT_PRESET, "cpu", None):
-            raise KinposeError("a preset, a device or a joint model needs the evidence `network`")
+        if (device, joints) != ("cpu", None):
+            raise KinposeError("a device or a joint model needs the evidence `network`")
         return HogEvidence(model, threads)
     from kinpose.evidence.network import NetworkEvidence
 

@@ -17,8 +17,6 @@ from kinpose.group.trws import minimise
 from kinpose.group.windows import interactions
 from kinpose.independent.calibration import Calibration
 
-MOST_CONTENDERS = 250  # Of a person's puppets. It bounds the memory of an edge.
-
 
 @dataclass(frozen=True)
 class Graph:
@@ -60,7 +58,7 @@ def choose_together(graph: Graph, puppets: Sequence[Puppets], model: GroupModel,
         worst = sum(_clash(best, leading[other], model).max() for other in graph.neighbours[person])
         return leading[person][np.flatnonzero(energies <= energies[0] + worst)]
 
-    leading = [own.leading(model.weights, MOST_CONTENDERS) for own in puppets]
+    leading = [own.leading(model.weights) for own in puppets]
     left = list(pool.map(contenders, range(len(puppets))))
     clashes = pool.map(lambda edge: _clash(left[edge[0]], left[edge[1]], model), graph.edges)
     tables = {edge: table for edge, table in zip(graph.edges, clashes, strict=True) if table.any()}

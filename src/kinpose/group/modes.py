@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinpose.assembly.pose import Pose
-from kinpose.body import JOINTS, MIRROR
+from kinpose.body import MIRROR
 from kinpose.evidence.base import Candidate, claims
 from kinpose.grid import Floats, Grid, inside
-from kinpose.independent.reading import cues_at, shifted, smoothed, tolerances
+from kinpose.independent.hills import shifted, smoothed
+from kinpose.independent.reading import cues_at, tolerances
+from kinpose.kernels import kernel
 from kinpose.logistic import Cues
 
 MOST_MODES = 24  # The best puppets through 19 joints' modes, seen and hidden, stay under the paper's 1,000.
@@ -31,7 +33,7 @@ class Modes:
     def of(cls, alone: Pose, neighbours: Sequence[Candidate], pixels: Grid) -> "Modes":
         candidate, located = alone.candidate, alone.trust > 0
         cells, real = _spread(candidate, located)
-        joints = np.nonzero(real)[0]
+        joints = np.nonzero(real)[0].copy()
         found = cues_at(candidate, joints, cells[real], pixels)
         xy = np.where(located[:, None, None], candidate.grid.to_photo(cells), alone.xy[:, None])
         found["rival"] = claims(neighbours, xy[real])
@@ -44,28 +46,35 @@ class Modes:
 
 def _spread(candidate: Candidate, located: NDArray[np.bool_]) -> tuple[Floats, NDArray[np.bool_]]:
     """The heaviest place of each map, then the heaviest that is not near an earlier one, and so on."""
-    widths = tolerances(candidate)
-    left = smoothed(candidate.joints, widths)
+    maps, widths = candidate.joints, tolerances(candidate)
     # Smoothing spreads even a sure joint over its tolerance, where the map itself says that it is not.
-    empty = ~located[:, None, None] | (
-        candidate.joints < FAINTEST_MODE * candidate.joints.max(axis=(1, 2), keepdims=True)
-    )
-    ys, xs = map(np.arange, left.shape[1:])
-    flat, floor = left.reshape(len(JOINTS), -1), FAINTEST_MODE * left.max(axis=(1, 2))
-    cells: list[Floats] = []
-    real = []
-    while len(cells) < MOST_MODES and (worthy := flat.max(axis=1) > floor).any():
-        row, column = np.unravel_index(flat.argmax(axis=1), left.shape[1:])
-        cells.append(np.c_[column, row].astype(float))
-        real.append(worthy)
-        gaps = (ys - row[:, None])[:, :, None] ** 2 + (xs - column[:, None])[:, None, :] ** 2
-        left[gaps < (SPACING * widths[:, None, None]) ** 2] = left[empty] = 0
-    spots, kept = np.stack(cells, axis=1), np.stack(real, axis=1)
+    possible = located[:, None, None] & (maps >= FAINTEST_MODE * maps.max(axis=(1, 2), keepdims=True))
+    spots, kept = _spaced(smoothed(maps, widths), possible, SPACING * widths)
+    spots, kept = spots[:, kept.any(axis=0)], kept[:, kept.any(axis=0)]
     # Tops of hills are refined to a fraction of a cell. A place on a slope would slide off, and stays.
-    joints = np.nonzero(kept)[0]
-    tops = shifted(candidate.joints[joints], spots[kept], widths[joints])
+    joints = np.nonzero(kept)[0].copy()
+    tops = shifted(maps, joints, spots[kept], widths[joints])
     on_top = (np.abs(tops - spots[kept]).max(axis=1) <= 1) | (np.nonzero(kept)[1] == 0)
     spots[kept] = np.where(on_top[:, None], tops, spots[kept])
+    return spots, kept
+
+
+@kernel
+def _spaced(heights: Floats, possible: NDArray[np.bool_], gaps: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+    spots, kept = np.zeros((len(heights), MOST_MODES, 2)), np.zeros((len(heights), MOST_MODES), np.bool_)
+    columns = heights.shape[2]
+    for joint in range(len(heights)):
+        left, allowed = heights[joint].ravel(), possible[joint].ravel()
+        best = left.argmax()
+        open_cells = np.flatnonzero(allowed & (left > FAINTEST_MODE * left[best]))
+        for mode in range(MOST_MODES):
+            row, column = divmod(best, columns)
+            spots[joint, mode, 0], spots[joint, mode, 1], kept[joint, mode] = column, row, True
+            apart = (open_cells // columns - row) ** 2 + (open_cells % columns - column) ** 2
+            open_cells = open_cells[apart >= gaps[joint] ** 2]
+            if not len(open_cells):
+                break
+            best = open_cells[left[open_cells].argmax()]
     return spots, kept
 
 

@@ -20,6 +20,7 @@ from kinpose.independent.calibration import Calibration
 from kinpose.logistic import logit
 
 SAMPLES = 1000
+MOST_PUPPETS = 250  # The best of those, for which overlaps and colours are worked out. It bounds an edge's table too.
 SUREST_PRIOR = 0.95
 _JOINTS = np.arange(len(JOINTS))
 _HIDDEN = np.array([0.0, 1.0])
@@ -50,7 +51,7 @@ class Puppets:
     def energies(self, weights: Mapping[str, float]) -> Floats:
         return -_weighted(self.terms, weights)
 
-    def leading(self, weights: Mapping[str, float], count: int) -> "Puppets":
+    def leading(self, weights: Mapping[str, float], count: int | None = None) -> "Puppets":
         """Those of least energy, best first."""
         return self[np.argsort(self.energies(weights), kind="stable")[:count]]
 
@@ -69,13 +70,19 @@ def propose(
         PARENTS, ROOT_FIRST, np.where(possible, _weighted(unaries, weights), -np.inf), _weighted(links, weights)
     )
     best = tree.best_through(*map(np.ascontiguousarray, np.nonzero(possible)))
-    states = np.unique(np.vstack([best, tree.sample(SAMPLES - len(best), np.random.default_rng(0))]), axis=0)
+    drawn = np.vstack([best, tree.sample(SAMPLES - len(best), np.random.default_rng(0))])
+    states = drawn[np.unique(drawn.astype(np.uint8).view(f"V{len(JOINTS)}"), return_index=True)[1]]
+    terms = {
+        **{name: term[_JOINTS, states].sum(axis=1) for name, term in unaries.items()},
+        **{name: term[_JOINTS, states[:, PARENTS], states].sum(axis=1) for name, term in links.items()},
+    }
+    best = np.argsort(-_weighted(terms, weights), kind="stable")[:MOST_PUPPETS]
+    states = states[best]
 
     sticks = Sticks.of(modes.xy[_JOINTS, states // 2], states % 2 == 0, modes.located, torso)
     fill, asymmetry = appearance(pose.candidate, sticks)
     terms = {
-        **{name: term[_JOINTS, states].sum(axis=1) for name, term in unaries.items()},
-        **{name: term[_JOINTS, states[:, PARENTS], states].sum(axis=1) for name, term in links.items()},
+        **{name: term[best] for name, term in terms.items()},
         "double_counting": -double_counting(sticks, body.double_counting),
         "fill": ((fill - body.middle_fill) * sticks.seen).sum(axis=1),
         "symmetry": ((body.middle_asymmetry - asymmetry) * sticks.seen[:, LEFT] * sticks.seen[:, RIGHT]).sum(axis=1),

@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from kinpose.body import BODY_SHARE_OF_BOX, COCO_JOINTS, FACE, JOINTS, OKS_SIGMAS
 from kinpose.evidence.base import Candidate
 from kinpose.grid import Floats, Grid, Ints, area, inside
+from kinpose.independent.hills import modes, weighed
 from kinpose.logistic import Cues, logit
 
 PEAK_SIGMA = 1.6  # In cells: about the width of a sure joint's map.
-MEAN_SHIFTS = 6
 AMPLE_SIZE = 100  # In pixels. A smaller person is blurred in their crop.
 
 
@@ -35,53 +34,17 @@ def tolerances(candidate: Candidate) -> Floats:
     return np.asarray(np.maximum(1.5 * OKS_SIGMAS * body_size, PEAK_SIGMA))
 
 
-def modes(maps: Floats, widths: Floats) -> Floats:
-    """The place in each map with most mass within its width, to a fraction of a cell."""
-    smooth = smoothed(maps, widths)
-    row, column = np.unravel_index(smooth.reshape(len(maps), -1).argmax(axis=1), maps.shape[1:])
-    return shifted(maps, np.c_[column, row].astype(float), widths)
-
-
-def smoothed(maps: Floats, widths: Floats) -> Floats:
-    return np.array([ndimage.gaussian_filter(m, width, mode="constant") for m, width in zip(maps, widths, strict=True)])
-
-
-def shifted(maps: Floats, cells: Floats, widths: Floats) -> Floats:
-    """Mean shift: each place climbs to the top of its hill."""
-    ys, xs = map(np.arange, maps.shape[1:])
-    for _ in range(MEAN_SHIFTS):
-        near = _near(maps, cells, widths)
-        by_column, by_row = near.sum(axis=1), near.sum(axis=2)
-        cells = np.c_[(by_column * xs).sum(axis=1), (by_row * ys).sum(axis=1)] / by_row.sum(axis=1, keepdims=True)
-    return cells
-
-
-def _near(maps: Floats, cells: Floats, widths: Floats) -> Floats:
-    """Each map, faded with the distance from its place. Nothing fades to nought."""
-    across, down = (
-        np.exp(-0.5 * ((np.arange(side) - at[:, None]) / widths[:, None]) ** 2).astype(np.float32) + 1e-8
-        for side, at in zip(maps.shape[:0:-1], cells.T, strict=True)
-    )
-    return np.asarray(maps * down[:, :, None] * across[:, None, :])
-
-
 def cues_at(candidate: Candidate, joints: Ints, cells: Floats, pixels: Grid) -> dict[str, Floats]:
     """What the maps say if each of these joints is in that cell."""
-    maps = candidate.joints[joints]
-    near = _near(maps, cells, np.full(len(joints), PEAK_SIGMA))
-    mass = near.sum(axis=(1, 2))
-
-    def mean_of(values: Floats) -> Floats:
-        return np.asarray((near * values).sum(axis=(1, 2)) / mass)
-
-    own = mean_of(candidate.own)
+    maps, narrow = candidate.joints, np.full(len(joints), PEAK_SIGMA)
+    mass, own, somebody = weighed(maps, joints, cells, narrow, np.array([[candidate.own, 1 - candidate.parts[0]]])).T
     return {
         "placed": logit(candidate.placed[joints]),
-        "shown": logit(mean_of(candidate.shown[joints])),
+        "shown": logit(weighed(maps, joints, cells, narrow, candidate.shown[:, None])[:, 1]),
         "sharp": np.log(mass),
-        "near": np.log(_near(maps, cells, tolerances(candidate)[joints]).sum(axis=(1, 2))),
+        "near": np.log(weighed(maps, joints, cells, tolerances(candidate)[joints], np.empty((1, 0, 0, 0)))[:, 0]),
         "own": own,
-        "other": mean_of(1 - candidate.parts[0]) - own,
+        "other": somebody - own,
         "beyond": 1.0 - inside(candidate.grid.to_photo(cells), pixels.box),
     }
 

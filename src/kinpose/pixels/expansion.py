@@ -53,7 +53,8 @@ def _expand(
             y, x = top + row, left + column
             nodes[row, column] = -1
             saving = borders[y, x, 0] + borders[y, x, 1] + borders[y, x, 2] + borders[y, x, 3]
-            if costs[row, column] - present[y, x] < saving and labels[y, x] != label:
+            loss = costs[row, column] - present[y, x]
+            if loss < saving and loss < saving * _potts(labels[y, x], label, part_share) and labels[y, x] != label:
                 nodes[row, column], cells[count, 0], cells[count, 1] = count, row, column
                 count += 1
     neighbours, capacities, moving = np.full((count, 4), -1), np.zeros((count, 4)), np.empty(count)

@@ -9,7 +9,7 @@ from scipy import ndimage
 from skimage.segmentation import slic
 
 from kinpose.evidence.base import Candidate, Evidence
-from kinpose.grid import Floats, Grid, area
+from kinpose.grid import Floats, Grid, Ints, area
 
 LEAST_CELLS, MOST_CELLS = 120_000, 500_000
 CELLS_PER_MAP_CELL = 2.5  # Along a side, for the middling person.
@@ -34,11 +34,18 @@ class Field:
         grid = _grid_for(evidence.pixels, candidates)
         colours = np.asarray(evidence.pixels.resize(evidence.photo, grid))
         parts = _blended_parts(evidence, candidates, grid) + np.float32(1e-3)
-        segments = slic(colours, max(colours[..., 0].size // SUPERPIXEL_CELLS, 1), 15, 3, enforce_connectivity=False)
+        segments = _superpixels(colours)
         pooled = np.log([np.bincount(segments.ravel(), plane.ravel()) + 1e-9 for plane in parts], dtype=np.float32)
         anybody = np.log(parts[1:].sum(axis=0))
         texture = anybody - np.log(parts[0]), np.log(parts[1:]) - anybody, (pooled[1:] - pooled[0])[:, segments]
         return cls(grid, colours, *texture, contrast(colours))
+
+
+def _superpixels(colours: NDArray[np.uint8]) -> Ints:
+    """Found on every second cell, which is four times as quick."""
+    (rows, columns), halved = colours.shape[:2], colours[::2, ::2] / np.float32(255)
+    segments = slic(halved, max(rows * columns // SUPERPIXEL_CELLS, 1), 15, 3, enforce_connectivity=False)
+    return np.asarray(segments.repeat(2, axis=0).repeat(2, axis=1)[:rows, :columns])
 
 
 def _grid_for(pixels: Grid, candidates: Sequence[Candidate]) -> Grid:

@@ -21,12 +21,13 @@ def distances(pose: Pose, xy: Floats, limbs: LimbPrior) -> Floats:
     """
     axes = body_axes(pose.xy, pose.placed) / max(limbs.size_of(pose.xy, pose.placed, pose.candidate.box), 1.0)
     points, joints = ((at[:, :1] * axes[:, 0] + at[:, 1:] * axes[:, 1]).astype(np.float32) for at in (xy, pose.xy))
-    x, y = points[:, :1] - joints[:, 0], points[:, 1:] - joints[:, 1]
+    # Features are rows until the end, which is how the stumps read them.
+    x, y = points[:, 0] - joints[:, :1], points[:, 1] - joints[:, 1:]
     bones = joints[_ENDS] - joints[_STARTS]
-    length = np.hypot(*bones.T).clip(1e-3)
-    cos, sin = bones.T / length
-    along, across = x[:, _STARTS] * cos + y[:, _STARTS] * sin, y[:, _STARTS] * cos - x[:, _STARTS] * sin
-    apart = np.hypot(across, along - along.clip(0, length))
-    bone_seen = pose.seen[_STARTS] | pose.seen[_ENDS]
-    known = np.r_[pose.seen, pose.seen, np.tile(bone_seen, 4)]
-    return np.where(known, np.hstack([x, y, along, along - length, across, apart]), np.float32(np.nan))
+    length = np.hypot(*bones.T).clip(1e-3)[:, None]
+    cos, sin = bones.T[..., None] / length
+    along, across = x[_STARTS] * cos + y[_STARTS] * sin, y[_STARTS] * cos - x[_STARTS] * sin
+    apart = np.sqrt(across**2 + (along - along.clip(0, length)) ** 2)
+    features, bone_seen = np.vstack([x, y, along, along - length, across, apart]), pose.seen[_STARTS] | pose.seen[_ENDS]
+    features[~np.r_[pose.seen, pose.seen, np.tile(bone_seen, 4)]] = np.nan
+    return features.T

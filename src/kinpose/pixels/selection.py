@@ -26,7 +26,7 @@ class Hypothesis:
     given: bool = False  # Then they have no label cost.
 
     @classmethod
-    def of(cls, terms: Terms, energy: Energy, cues: Cues, given: bool) -> "Hypothesis":
+    def of(cls, terms: Terms, energy: Energy, cues: Cues, given: bool = False) -> "Hypothesis":
         return cls(terms.window, terms.costs(energy), float(terms.own.sum()), terms.balance(energy), cues, given)
 
     def judged(self, fall: float) -> Cues:

@@ -56,10 +56,11 @@ class Terms:
     def posed(self, pose: Pose, mask: Stumps, limbs: LimbPrior) -> "Terms":
         """With the terms that depend on which of the candidate's puppets it is."""
         maps = pose.candidate.grid
+        _, maps = maps.within(self.cells.box + MARGIN_CELLS * maps.step[0] * OUTWARDS) or (None, maps)
         scores = mask.scores(distances(pose, maps.centres().reshape(-1, 2), limbs)).T.reshape(
             -1, maps.rows, maps.columns
         )
-        scores = ndimage.gaussian_filter(scores, 0.7, axes=(1, 2))  # Stumps make steps.
+        scores = ndimage.gaussian_filter(scores.astype(np.float32), 0.7, axes=(1, 2))  # Stumps make steps.
         best = scores[1:].max(axis=0)
         planes = maps.resample(np.array([(best - scores[0]).clip(-SUREST, SUREST), *(scores[1:] - best)]), self.cells)
         own, other = _claims(pose, self.cells)

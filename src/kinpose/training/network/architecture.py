@@ -30,6 +30,12 @@ def _as_tokens(grid: Tensor) -> Tensor:
     return grid.permute(0, 2, 3, 1).flatten(1, 2)
 
 
+def _stretching(size: int, places: Tensor) -> Tensor:
+    """Bicubic resizing of the position grid as a matrix. ONNX's own operator took a seventh of a crop's time."""
+    each = torch.eye(POSITION_GRID, dtype=places.dtype, device=places.device)
+    return F.interpolate(each[None, None], (size, POSITION_GRID), mode="bicubic")[0, 0]
+
+
 class Block(nn.Module):
     """One transformer block of DINOv2."""
 
@@ -139,7 +145,7 @@ class Network(nn.Module):
         patches = self.embed(photo)
         rows, columns = patches.shape[2:]
         hint = F.interpolate(prompt, (4 * rows, 4 * columns), mode="bilinear")
-        x = _as_tokens(patches + F.interpolate(self.places, (rows, columns), mode="bicubic"))
+        x = _as_tokens(patches + _stretching(rows, self.places) @ self.places @ _stretching(columns, self.places).T)
         x = torch.cat([self.class_token.expand(x.shape[0], -1, -1), x], 1)
         for index, block in enumerate(self.blocks):
             if index == PLAIN_BLOCKS:

@@ -137,7 +137,7 @@ class Trainer:
 def fit_pixel_model(model: Path, sets: Sequence[Path], parts: Path, threads: int, progress: Progress) -> PixelModel:
     photos = [photo for folder in sets for photo in read_coco(folder / "labels.json", folder / "images")]
     part_photos = read_part_set(parts / "parts7", parts / "images")
-    source = open_source(model, threads=1)
+    source = open_source(model, 1, "accurate")  # So that `joint` also meets the candidates of a second look.
     trainer = Trainer(Calibration.of(model, source.sha256), GroupModel.of(model, source.sha256), threads, progress)
     people = trainer.each("People", lambda photo: trainer.example(source.gather(photo.open())), photos)
     with_parts = trainer.each(
