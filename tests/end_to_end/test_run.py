@@ -3,12 +3,15 @@
 import csv
 import json
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from PIL import Image
 
+import kinpose
 from kinpose import Scene
 from kinpose.batch.finding import find_jobs
 from kinpose.batch.running import run_jobs
@@ -33,7 +36,7 @@ def test_a_folder_becomes_four_files_for_each_photo(command, photos, tmp_path):
     (photos / "旅行").mkdir()
     Image.new("L", (90, 60), 200).save(photos / "旅行/Wall.PNG")
     done = command("run", "photos", "--out", "out", cwd=tmp_path)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, "error" in done.stderr) == (0, False)
     assert "Found 1 person in 2 photos" in done.stdout
     written = {path.relative_to(tmp_path / "out").as_posix() for path in (tmp_path / "out").rglob("*.*")}
     assert written == {
@@ -98,6 +101,21 @@ def test_help_loads_no_heavy_library():
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded
     assert not {"numba", "onnxruntime", "scipy", "torch"} & loaded
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems keep their caches elsewhere")
+def test_a_read_only_install_compiles_once_and_says_so(command, photos, tmp_path, monkeypatch):
+    package = shutil.copytree(Path(kinpose.__file__).parent, tmp_path / "kinpose", ignore=lambda *_: ["__pycache__"])
+    for folder in list(package.glob("**/")):
+        (folder / "__pycache__").touch()  # Not even root can write into that.
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    compiled = []
+    for cache in ("cache", "cache", "photos/a.jpg"):
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / cache))
+        done = command("run", photos, "--redo", "--method", "independent", cwd=tmp_path)
+        assert "Found 1 person" in done.stdout
+        compiled.append("Compiling" in done.stderr)
+    assert compiled == [True, False, True]
 
 
 def test_running_again_beside_the_photos_changes_nothing(estimator, photos):

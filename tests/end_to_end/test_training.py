@@ -170,7 +170,7 @@ def test_the_export_equals_the_weights_at_another_size_and_has_a_card(trained):
     for given, wanted in zip(Runtime(model.with_suffix(".float.onnx"))._run(photo, prompt), expected, strict=True):
         np.testing.assert_allclose(given, wanted[0].detach(), atol=2e-3)
     card = model.with_suffix(".md").read_text()
-    assert kinpose.Estimator(model=model).made_by.model_sha256 in card
+    assert kinpose.Estimator(model=model).made_by().model_sha256 in card
     assert (len(history), "90 crops and 30 scenes" in card) == (1, True)
 
 

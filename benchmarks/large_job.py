@@ -1,0 +1,43 @@
+"""Peak memory of `run` and `export` for 100 photos and for 10,000. Linux only.
+
+python benchmarks/large_job.py
+
+So that it takes minutes and not hours, the photos are tiny and the network is left out: each gets one made-up person.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from dolls import Group, doll
+
+from kinpose.cli import main
+from kinpose.evidence.network import NetworkEvidence
+from kinpose.methods import Solver
+
+GROUP = Group([doll(32, 2, 60)], (64, 64))
+
+
+def peak(*arguments):
+    child = subprocess.Popen([sys.executable, __file__, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0
+    return usage.ru_maxrss // 1000
+
+
+if sys.argv[1:]:
+    scene, evidence = GROUP.scene(), GROUP.evidence()
+    NetworkEvidence.gather = lambda *_: evidence
+    Solver.solve = lambda *_: (scene.people, scene.person_image, scene.part_image)
+    main()
+for count in (100, 10_000):
+    with TemporaryDirectory() as folder:
+        Path(folder, "photos").mkdir()
+        for index in range(count):
+            GROUP.photo().save(f"{folder}/photos/{index}.jpg")
+        running = peak("run", f"{folder}/photos", "--out", f"{folder}/results")
+        exporting = peak("export", f"{folder}/results", "-f", "coco", "-f", "csv", "--out", f"{folder}/exports")
+        print(f"{count} photos: run {running} MB, export {exporting} MB")

@@ -1,0 +1,165 @@
+"""Time and memory on a folder of photos, all in one run. Linux only.
+
+python benchmarks/speed.py PHOTOS [--every N] [--peers DIR]
+
+DIR is what `benchmarks/peers/install` made.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+from unittest.mock import patch
+
+import typer
+from PIL import Image
+from skimage import data
+
+from kinpose import Estimator
+from kinpose.batch.finding import photos_in
+from kinpose.corrections import MarkJoint
+from kinpose.evidence.runtime import Runtime
+from kinpose.formats.native import write_scene
+from kinpose.joint import method as joint
+from kinpose.photo import read_photo
+from kinpose.settings import thread_count
+
+CORES = thread_count(None)
+DEPENDENCIES = (
+    "numba, numpy, onnxruntime, PIL.Image, rich.progress, scipy.ndimage, scipy.optimize, skimage.segmentation, typer"
+)
+# All that the first photo takes longer than the second: imports, the model, and loading the compiled kernels.
+READY = """import sys, time
+began = time.perf_counter()
+import kinpose
+kinpose.estimate(sys.argv[1])
+middle = time.perf_counter()
+kinpose.estimate(sys.argv[1])
+print(2 * middle - began - time.perf_counter())"""
+
+
+def timed(function, *arguments):
+    began = time.perf_counter()
+    return function(*arguments), time.perf_counter() - began
+
+
+def process(*line):
+    """Seconds and peak gigabytes."""
+    began, child = time.perf_counter(), subprocess.Popen(list(map(str, line)), stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, line
+    return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9
+
+
+@contextmanager
+def clocked(seconds, name, owner, attribute):
+    inner = getattr(owner, attribute)
+
+    def outer(*arguments):
+        result, spent = timed(inner, *arguments)
+        seconds[name] += spent
+        return result
+
+    with patch.object(owner, attribute, outer):
+        yield
+
+
+def stages(paths, scratch):
+    """With one thread. Returns the default's scenes and its seconds."""
+    alone, both, seconds, scenes = Estimator("independent", threads=1), Estimator(threads=1), Counter(), []
+    both(paths[0])
+    for path in paths:
+        photo, reading = timed(read_photo, path)
+        with clocked(seconds, "network", Runtime, "_run"):
+            evidence, gathering = timed(both.source.gather, photo.image)
+        _, decoding = timed(alone.solver.solve, evidence)
+        with clocked(seconds, "group model", joint, "propose"), clocked(seconds, "pixel model", joint, "cut"):
+            scene, solving = timed(both.scene_of, photo, evidence, both.made_by())
+        _, writing = timed(lambda scene=scene: write_scene(scene, scratch / "a", scene.draw()))
+        seconds.update(reading=reading, writing=writing, independent=reading + gathering + decoding)
+        seconds.update(joint=reading + gathering + solving)
+        scenes.append(scene)
+    print(f"{len(paths)} photos, {sum(map(len, scenes)) / len(paths):.1f} people in each. Seconds for one:")
+    print(*(f"  {name} {total / len(paths):.2f}" for name, total in seconds.items()), sep="\n")
+    print(f"joint / independent: {seconds['joint'] / seconds['independent']:.2f}")
+    print(f"independent / its network calls: {seconds['independent'] / seconds['network']:.2f}")
+    for preset in ("fast", "accurate"):
+        own, estimator = Counter(), Estimator(preset=preset, threads=1)
+        with clocked(own, "network", Runtime, "_run"):
+            spent = sum(timed(estimator, path)[1] for path in paths)
+        share, network = spent / seconds["joint"], own["network"] / len(paths)
+        print(f"{preset}: {spent / len(paths):.2f} s, {share:.2f} of the default; network {network:.2f} s")
+    return scenes, seconds["joint"] / len(paths)
+
+
+def corrections(scenes):
+    estimator, solving, whole = Estimator(threads=1), 0, 0
+    for scene in filter(len, scenes):
+        whole += timed(estimator, scene.photo)[1]
+        editor = estimator.edit(scene)
+        solving += timed(editor.solve, [MarkJoint(scene[0].id, "left_wrist", "hidden")])[1]
+    print(f"a correction / the photo's full run: {solving / whole:.2f}")
+
+
+def commands(paths, scratch):
+    run = sys.executable, "-m", "kinpose", "run", "--redo", "--out", scratch / "results"
+    bare = min(process(sys.executable, "-c", f"import {DEPENDENCIES}")[0] for _ in range(3))
+    ready = min(float(subprocess.check_output([sys.executable, "-c", READY, paths[0]])) for _ in range(3))
+    print(f"ready in {ready:.2f} s: {ready / bare:.2f} times the import of the dependencies")
+    (one, _), (every, peak) = (process(*run, *paths, "--threads", threads) for threads in (1, CORES))
+    print(f"the folder with {CORES} threads: {one / every:.2f} times as quick as with 1, in {peak:.2f} GB")
+    photo, first = read_photo(paths[0]).image, None
+    for megapixels in (2, 4.8, 20, 48):
+        zoom = (megapixels * 1e6 / (photo.width * photo.height)) ** 0.5
+        photo.resize((round(photo.width * zoom), round(photo.height * zoom))).save(scratch / "large.jpg", quality=90)
+        seconds, peak = process(*run, scratch / "large.jpg")
+        first = first or seconds
+        print(f"{megapixels} megapixels: {seconds / first:.1f} times the time, {peak:.2f} GB")
+
+
+def crowds():
+    person, estimator, seconds = Image.fromarray(data.astronaut()).resize((200, 200)), Estimator(threads=1), []
+    for across, down in ((2, 2), (8, 5)):
+        sheet = Image.new("RGB", (200 * across, 200 * down))
+        for index in range(across * down):
+            sheet.paste(person, (index % across * 200, index // across * 200))
+        seconds.append(timed(estimator, sheet)[1])
+    print(f"40 people / 4 people: {seconds[1] / seconds[0]:.1f}")
+
+
+def peers(folder, scenes, ours, scratch):
+    (scratch / "boxes.json").write_text(json.dumps({str(s.image.path): [p.box for p in s] for s in scenes}))
+    here = Path(__file__).with_name("peers")
+    lines = {
+        "MediaPipe, on our boxes": (folder / "mediapipe/bin/python", here / "media_pipe.py"),
+        "YOLO11n-pose": (folder / "yolo/bin/python", here / "yolo.py", folder / "yolo11n-pose.onnx"),
+        "YOLO11m-pose": (folder / "yolo/bin/python", here / "yolo.py", folder / "yolo11m-pose.onnx"),
+    }
+    for name, line in lines.items():
+        one, every = (
+            json.loads(subprocess.check_output(["taskset", "-c", cores, *line, scratch / "boxes.json"]))["seconds"]
+            for cores in (str(min(os.sched_getaffinity(0))), ",".join(map(str, os.sched_getaffinity(0))))
+        )
+        print(f"{name}: {one:.2f} s on one core, {one / ours:.2f} of our default; {every:.2f} s on {CORES}")
+
+
+def main(photos: Path, every: int = 1, peer_folder: Annotated[Path | None, typer.Option("--peers")] = None):
+    paths = photos_in(photos)[::every]
+    with TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        scenes, seconds = stages(paths, scratch)
+        corrections(scenes[::3])
+        crowds()
+        commands(paths, scratch)
+        if peer_folder:
+            peers(peer_folder, scenes, seconds, scratch)
+
+
+if __name__ == "__main__":
+    typer.run(main)

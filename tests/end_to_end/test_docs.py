@@ -1,0 +1,56 @@
+"""The manual's examples and links."""
+
+import json
+import re
+import shlex
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+import typer
+
+from kinpose.cli import app
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NEEDS_MORE = re.compile(r"kinpose (train|evaluate|serve)|--(ray|joints|device|model)")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def commands(page):
+    return re.findall(r"(?:^|/)(kinpose [^&\n]+)", "".join(blocks(page, "sh")), re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, pair, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("holiday").mkdir()
+    for name in ("family.jpg", "team.jpg", "PHOTO.jpg", "holiday/a.jpg"):
+        pair.save(name)
+    note = {"image_id": 1, "category_id": 1, "bbox": [10, 8, 175, 248], "keypoints": [112, 63, 2] + [0] * 48}
+    Path("people.json").write_text(json.dumps({"images": [{"id": 1, "file_name": "a.jpg"}], "annotations": [note]}))
+    for line in commands(page):
+        known, words = typer.main.get_command(app), shlex.split(line)[1:]
+        while hasattr(known, "commands"):
+            known = known.commands[words.pop(0)]
+        assert {word for word in words if word.startswith("--")} <= {
+            o for p in known.params for o in p.opts + p.secondary_opts
+        }
+        if not NEEDS_MORE.search(line):
+            done = command(*shlex.split(line)[1:])
+            assert done.returncode == 0, done.stderr
+    for code in blocks(page, "python"):
+        if "supervision" not in code or find_spec("supervision"):
+            exec(code, {})
+
+
+@pytest.mark.parametrize("page", [*PAGES, *(ROOT / "src").rglob("*.md")], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, heading in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        assert (target := page.parent / file if file else page).exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert heading in {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
