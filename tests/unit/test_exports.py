@@ -251,6 +251,12 @@ def test_the_command_names_a_broken_result_and_goes_on(command, made, scene, tmp
     assert "WIDTHxHEIGHT" in command("export", "results", "-f", "depth", "--size", "big", cwd=tmp_path).stderr
 
 
+def test_a_result_that_another_tool_saved_with_decimal_points_is_the_same(scene, export, tmp_path):
+    before, result = (export("coco") / "person_keypoints.json").read_text(), tmp_path / "results/day one/a.png.json"
+    result.write_text(json.dumps(json.loads(result.read_text(), parse_int=float)))
+    assert (export("coco") / "person_keypoints.json").read_text() == before
+
+
 def test_an_export_keeps_no_scene_in_memory(made, tmp_path):
     def peak(count):
         tracemalloc.start()

@@ -41,6 +41,11 @@ def test_a_photo_is_found_however_its_name_was_saved(listing, encoding, name):
     assert np.flatnonzero(person.pins.flags == Flag.HIDDEN).tolist() == list(range(1, 17, 3))
 
 
+def test_numbers_may_be_saved_as_text(listing):
+    content = document("a.jpg", image_id="7", category_id=3.0, iscrowd="0", bbox=["10", "20", "30", "50"])
+    assert listing(content).find(Path("a.jpg")).boxes[0].tolist() == [10, 20, 40, 70]
+
+
 def test_joints_go_by_their_names(listing):
     content = document("a.jpg", keypoints=[5, 6, 2, 7, 8, 2])
     content["categories"][1]["keypoints"] = ["Left Wrist", "tail"]

@@ -23,6 +23,8 @@ class FaceBenchmark(Benchmark):
         with reading(path := folder / "faces.json", "a list of face boxes for each photo"):
             listed = json.loads(path.read_bytes())
             self._faces = [np.array(boxes, float).reshape(-1, 2, 2) for boxes in listed.values()]
+            if not all(np.isfinite(faces).all() for faces in self._faces):
+                raise ValueError("a box has a number that is not finite")
         self.photos = [self.images / name for name in listed]
 
     def measure(self, index: int, scene: Scene) -> Tally:

@@ -1,7 +1,6 @@
 """Reading people from a user's COCO file, for `--boxes` and `--poses`: a data set, or a list of results."""
 
 import json
-import re
 import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -15,7 +14,7 @@ from kinpose.errors import LabelError
 from kinpose.formats.coco import id_in_name
 from kinpose.given import LEAST_SCORE, Given, box_around, people_given
 from kinpose.grid import Floats
-from kinpose.labels import plain_name, reading
+from kinpose.labels import file_name, is_crowd, plain_id, plain_name, reading
 
 LEAST_DETECTION = 0.3  # Detectors list hundreds of faint boxes, for the sake of AP.
 
@@ -45,14 +44,14 @@ class Listing:
             self._is_results = isinstance(document, list)
             notes, orders = (document, {1: list(COCO_JOINTS)}) if self._is_results else self._read_head(document)
             usual = next(iter(orders))
-            people = [note for note in notes if note.get("category_id", usual) in orders]
+            people = [note for note in notes if plain_id(note.get("category_id", usual)) in orders]
             if notes and not people:
                 raise ValueError(f"no annotation has a person's category, which is {' or '.join(map(str, orders))}")
             if poses and people and not any(note.get("keypoints") for note in people):
                 raise ValueError("no person has keypoints, so give it as --boxes")
             for note in people:
-                if not note.get("iscrowd") and float(note.get("score", 1)) >= LEAST_DETECTION:
-                    self._add(note, orders[note.get("category_id", usual)])
+                if not is_crowd(note) and float(note.get("score", 1)) >= LEAST_DETECTION:
+                    self._add(note, orders[plain_id(note.get("category_id", usual))])
 
     def find(self, photo: Path) -> Listed:
         """By the name whose folders agree furthest with the photo's. A list of results has only ids."""
@@ -79,10 +78,10 @@ class Listing:
     def _read_head(self, document: dict[str, Any]) -> tuple[list[dict[str, Any]], dict[Any, Any]]:
         for image in document["images"]:
             size = (int(image["width"]), int(image["height"])) if image.get("width") and image.get("height") else None
-            if image["id"] in self._by_id:
-                raise ValueError(f"two images have the id {image['id']}")
-            parts, id = _folded(image["file_name"]), image["id"]
-            self._by_id[id] = self._blank(int(id) if re.fullmatch(r"[0-9]+(\.0)?", str(id)) else None, size)
+            if (id := plain_id(image["id"])) in self._by_id:
+                raise ValueError(f"two images have the id {id}")
+            parts = _folded(file_name(image))
+            self._by_id[id] = self._blank(id if isinstance(id, int) else None, size)
             self._by_name[parts[0]].append((parts, self._by_id[id]))
         categories = document.get("categories") or [{"id": 1, "name": "person"}]
         people = [c for c in categories if plain_name(c["name"]) in ("person", "people", "human", "pedestrian")]
@@ -90,17 +89,18 @@ class Listing:
         if not people:
             raise ValueError("no category is `person`")
         return document["annotations"], {
-            c["id"]: list(map(plain_name, c.get("keypoints") or COCO_JOINTS)) for c in people
+            plain_id(c["id"]): list(map(plain_name, c.get("keypoints") or COCO_JOINTS)) for c in people
         }
 
     def _add(self, note: dict[str, Any], names: list[str]) -> None:
+        id = plain_id(note["image_id"])
         if self._is_results:
-            self._by_id.setdefault(id := int(note["image_id"]), self._blank(id))
-        elif (id := note["image_id"]) not in self._by_id:
+            self._by_id.setdefault(id, self._blank(int(id)))
+        elif id not in self._by_id:
             raise ValueError(f"an annotation is of the image {id!r}, which it does not list")
         pose = _pose(note, names) if self._poses or not note.get("bbox") else np.zeros((len(JOINTS), 3))
         x, y, width, height = map(float, note.get("bbox") or (0, 0, 0, 0))
-        if width < 0 or height < 0:
+        if not (width >= 0 and height >= 0 and np.isfinite(x + y + width + height)):
             raise ValueError(f"a bbox is x, y, width, height, but one is {note['bbox']}")
         placed = pose[pose[:, 2] >= LEAST_SCORE, :2]
         if len(placed) or width * height:
@@ -124,5 +124,5 @@ def _pose(note: dict[str, Any], names: list[str]) -> Floats:
 
 
 def _folded(name: str) -> tuple[str, ...]:
-    """A path's parts, the file's name first. Disks differ in letter case, accents and slashes."""
-    return PurePosixPath(unicodedata.normalize("NFC", name.strip()).casefold().replace("\\", "/")).parts[::-1]
+    """A path's parts, the file's name first. Disks differ in letter case and accents."""
+    return PurePosixPath(unicodedata.normalize("NFC", name).casefold()).parts[::-1]

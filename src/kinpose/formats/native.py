@@ -2,12 +2,13 @@
 
 import io
 import json
+import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,12 +20,13 @@ from kinpose.draw.colours import PART_PALETTE
 from kinpose.errors import ResultError
 from kinpose.files import write_together
 from kinpose.photo import own_size_limit
-from kinpose.scene import ImageInfo, Joint, MadeBy, Person, Scene, Stick
+from kinpose.scene import ImageInfo, Joint, MadeBy, Person, Scene, State, Stick
 
 VERSION = 1
 JSON, PEOPLE, PARTS, OVERLAY = SUFFIXES = (".json", ".people.png", ".parts.png", ".overlay.jpg")
 MARK = "kinpose"  # The comment in each of our images, so that no photo is taken for one.
 JPEG_MAX_SIDE = 65500
+_STATES = get_args(State)
 
 Reader: TypeAlias = Callable[[str], bytes]
 
@@ -117,7 +119,7 @@ def read_summary(path: Path, read: Reader | None = None) -> Summary:
 
 
 def _summary(document: dict[str, Any], path: Path) -> Summary:
-    people = {entry["id"]: _person(entry) for entry in document["people"]}
+    people = {person.id: person for person in map(_person, document["people"])}
     if sorted(people) != sorted(document["front_to_back"]):
         raise ValueError("`people` and `front_to_back` list different ids")
     in_order = tuple(people[id] for id in document["front_to_back"])
@@ -140,7 +142,7 @@ def _document(path: Path, read: Reader) -> Iterator[dict[str, Any]]:
         raise ResultError(f"{path}: {error.strerror}") from error
     except KeyError as error:
         raise ResultError(f"{path} is not a kinpose result: it has no {error}") from error
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, OverflowError) as error:
         raise ResultError(f"{path} is not a kinpose result: {error}") from error
 
 
@@ -154,20 +156,41 @@ def _relative(photo: Path | None, folder: Path) -> str | None:
 def _image_info(document: dict[str, Any], path: Path) -> ImageInfo:
     image = document["image"]
     photo = None if image["path"] is None else Path(os.path.normpath(path.parent.resolve() / image["path"]))
-    return ImageInfo(photo, image["sha256"], image["width"], image["height"], image["id"])
+    return ImageInfo(
+        photo, image["sha256"], int(image["width"]), int(image["height"]), image["id"] and int(image["id"])
+    )
 
 
 def _person(entry: dict[str, Any]) -> Person:
-    sticks = {name: entry["sticks"][name] for name in STICKS}
+    x0, y0, x1, y1 = map(int, entry["box"])
     return Person(
-        id=entry["id"],
-        score=entry["score"],
-        box=tuple(entry["box"]),
-        behind=tuple(entry["behind"]),
-        joints={name: Joint(**entry["joints"][name]) for name in JOINTS},
-        sticks={name: Stick(**stick | {"ends": tuple(map(tuple, stick["ends"]))}) for name, stick in sticks.items()},
-        edited=entry["edited"],
+        id=int(entry["id"]),
+        score=_number(entry["score"]),
+        box=(x0, y0, x1, y1),
+        behind=tuple(map(int, entry["behind"])),
+        joints={name: _joint(entry["joints"][name]) for name in JOINTS},
+        sticks={name: _stick(entry["sticks"][name]) for name in STICKS},
+        edited=bool(entry["edited"]),
     )
+
+
+def _joint(entry: dict[str, Any]) -> Joint:
+    x, y, score, visibility = (_number(entry[name]) for name in ("x", "y", "score", "visibility"))
+    if entry["state"] not in _STATES:
+        raise ValueError(f"a joint has the state {entry['state']!r}")
+    by = entry["hidden_by"]
+    return Joint(x, y, score, visibility, entry["state"], by if by in (None, "self", "object") else int(by))
+
+
+def _stick(entry: dict[str, Any]) -> Stick:
+    near, far = ((_number(x), _number(y)) for x, y in entry["ends"])
+    return Stick((near, far), _number(entry["visibility"]), entry["state"])
+
+
+def _number(value: Any) -> float:
+    if not math.isfinite(number := float(value)):
+        raise ValueError(f"it has the number {number}")
+    return number
 
 
 def _labels(path: Path, suffix: str, read: Reader) -> NDArray[Any]:

@@ -1,10 +1,27 @@
 """Readers of labelled photos, for training and for evaluation."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from kinpose.errors import LabelError
+
+
+def plain_id(id: object) -> int | str:
+    """7, 7.0 and "7" are one id. Tools and spreadsheets write all three."""
+    return int(found[1]) if (found := re.fullmatch(r"\s*(-?[0-9]+)(\.0*)?\s*", str(id))) else str(id)
+
+
+def is_crowd(note: Mapping[str, Any]) -> bool:
+    return bool(float(note.get("iscrowd") or 0))
+
+
+def file_name(image: Mapping[str, Any]) -> str:
+    if not isinstance(name := image["file_name"], str) or not name.strip(" ./\\"):
+        raise ValueError(f"image {image['id']} has the file_name {name!r}")
+    return name.strip().replace("\\", "/")
 
 
 def plain_name(name: str) -> str:

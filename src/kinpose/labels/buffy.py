@@ -19,6 +19,8 @@ def read_buffy(folder: Path, *episodes: int) -> Iterator[tuple[Path, Floats]]:
     for episode in episodes:
         with reading(path := folder / "data" / f"buffy_s5e{episode}_sticks.txt", "a Buffy Stickmen file"):
             rows = np.array(path.read_text("utf-8-sig").split(), float).reshape(-1, 1 + 4 * len(BUFFY_STICKS))
+            if not len(rows):
+                raise ValueError("it lists no frame")
         frames = folder / "images" / f"buffy_s5e{episode}_original"
         yield from ((frames / f"{row[0]:06.0f}.jpg", row[1:].reshape(-1, 2, 2)) for row in rows)
 

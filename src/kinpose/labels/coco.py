@@ -14,7 +14,7 @@ from pycocotools import mask as rle
 from kinpose.body import BODY_SHARE_OF_BOX, COCO_JOINTS, Flag
 from kinpose.errors import LabelError
 from kinpose.grid import Floats
-from kinpose.labels import plain_name, reading
+from kinpose.labels import file_name, is_crowd, plain_id, plain_name, reading
 from kinpose.photo import read_photo
 
 CROWDED = 11  # COCO stops labelling people one by one at about this many.
@@ -67,19 +67,23 @@ def read_coco(labels: Path, photos: Path) -> list[CocoPhoto]:
     with reading(labels, "a COCO keypoints file"):
         document = json.loads(labels.read_bytes())
         orders = {
-            c["id"]: _joint_order(c) for c in document["categories"] if c.get("keypoints") or c["name"] == "person"
+            plain_id(c["id"]): _joint_order(c)
+            for c in document["categories"]
+            if c.get("keypoints") or plain_name(c["name"]) == "person"
         }
         if not orders:
             raise ValueError("no category is `person` or has keypoints")
         notes = defaultdict(list)
         for note in document["annotations"]:
-            if note["category_id"] in orders:
-                notes[note["image_id"]].append(note)
+            if plain_id(note["category_id"]) in orders:
+                notes[plain_id(note["image_id"])].append(note)
         found = []
         for image in document["images"]:
             size = int(image["width"]), int(image["height"])
-            people = [_person(note, orders[note["category_id"]], size) for note in notes[image["id"]]]
-            found.append(CocoPhoto(image["id"], photos / image["file_name"].replace("\\", "/"), size, people))
+            people = [
+                _person(note, orders[plain_id(note["category_id"])], size) for note in notes[plain_id(image["id"])]
+            ]
+            found.append(CocoPhoto(image["id"], photos / file_name(image), size, people))
         return found
 
 
@@ -98,8 +102,10 @@ def _person(note: dict[str, Any], order: list[int], size: tuple[int, int]) -> La
         raise ValueError(f"annotation {note.get('id')} has a joint whose flag is not 0, 1 or 2")
     area = float(note.get("area") or BODY_SHARE_OF_BOX * width * height)
     box = np.array([x, y, x + width, y + height])
+    if not np.isfinite([*box, *joints.ravel(), area]).all():
+        raise ValueError(f"annotation {note.get('id')} has a number that is not finite")
     outline, depth = _outline(note.get("segmentation"), size), int(note["depth"]) if "depth" in note else None
-    return LabelledPerson(box, area, joints, bool(note.get("iscrowd")), outline, depth)
+    return LabelledPerson(box, area, joints, is_crowd(note), outline, depth)
 
 
 def _outline(segmentation: Any, size: tuple[int, int]) -> dict[str, Any] | None:

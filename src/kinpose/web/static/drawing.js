@@ -3,11 +3,14 @@ import { about } from "./api.js";
 import { $, shape } from "./dom.js";
 
 const hue = (id) => (209 + 137.5 * (id - 1)) % 360; // The golden angle keeps any few in a row far apart.
-export const colour = (id) => `hsl(${hue(id)} 85% 64%)`;
+export const colour = (id) => `rgb(${rgb(id).join(" ")})`;
 
+/** From HSL. Ids eight apart have nearly one hue, so lightness goes round in threes. */
 function rgb(id) {
-  const channel = (n, k = (n + hue(id) / 30) % 12) => 153 - 87 * Math.max(-1, Math.min(k - 3, 9 - k, 1));
-  return [0, 8, 4].map((n) => channel(n));
+  const lightness = [190, 160, 132][id % 3];
+  const swing = 0.85 * (255 - lightness);
+  const channel = (k) => Math.round(lightness - swing * Math.max(-1, Math.min(k - 3, 9 - k, 1)));
+  return [0, 8, 4].map((n) => channel((n + hue(id) / 30) % 12));
 }
 
 /** The server's picture of ids and parts -> two arrays, and a function for who is at a place in the photo. */
