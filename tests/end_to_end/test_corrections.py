@@ -100,6 +100,12 @@ def test_somebody_removed_is_gone_and_a_click_finds_them_again(editor, solve, id
     assert (newcomer & editor.scene.mask(ids[1])).sum() > 0.8 * (newcomer | editor.scene.mask(ids[1])).sum()
 
 
+def test_a_corrected_scene_can_be_corrected_further(estimator, solve):
+    once = solve(MoveJoint(1, "left_elbow", 200, 150), MarkJoint(1, "nose", "hidden"))
+    person = estimator.edit(once).solve([RemovePerson(2)]).person(1)
+    assert (person.joints["left_elbow"].x, person.joints["nose"].state, person.edited) == (200, "hidden", True)
+
+
 def test_a_result_of_other_settings_keeps_its_joints(estimator, pair):
     scene = kinpose.estimate(pair, "independent", preset="fast")
     edited = estimator.edit(scene).solve([MarkJoint(1, "nose", "hidden")])

@@ -13,7 +13,7 @@ from PIL import Image
 
 from kinpose import Estimator, KinposeError, Scene
 from kinpose.batch.finding import find_jobs
-from kinpose.batch.running import run_jobs
+from kinpose.batch.running import run_jobs, workers_for
 from kinpose.cli.tally import follow
 
 
@@ -37,6 +37,12 @@ def started(*arguments, until, **options):
         assert process.poll() is None, process.communicate()[0]
         time.sleep(0.01)
     return process
+
+
+def test_large_photos_share_the_cores_and_small_ones_take_one_each(photos, tmp_path):
+    assert [workers_for(find_jobs([photos], tmp_path), cores) for cores in (4, 16)] == [4, 6]
+    Image.new("L", (6000, 4000)).save(photos / "0.jpg")
+    assert workers_for(find_jobs([photos], tmp_path), 4) == 2
 
 
 def test_only_what_changed_is_redone(estimator, photos, tmp_path):

@@ -1,7 +1,8 @@
 """Estimating each photo and writing its files, so that one failure costs one photo."""
 
 import errno
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -23,6 +24,15 @@ class Outcome:
     earlier: bool = False  # An earlier run had done it.
     failure: str | None = None
     disk_full: bool = False
+
+
+def workers_for(jobs: Sequence[Job], cores: int) -> int:
+    """Whole photos side by side keep the cores busier than the steps of one do, as far as memory allows."""
+    largest = 1
+    for job in jobs[:: len(jobs) // 4 + 1]:
+        with suppress(PhotoError):
+            largest = max(largest, prod(upright_size(job.photo)))
+    return max(min(cores, len(jobs), PIXELS_AT_ONCE // largest), 1)
 
 
 def run_jobs(estimator: Estimator, jobs: Iterable[Job], workers: int = 1, redo: bool = False) -> Iterator[Outcome]:

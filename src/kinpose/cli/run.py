@@ -78,7 +78,7 @@ def run(
 def _outcomes(
     jobs: "list[Job]", options: dict[str, Any], redo: bool, ray: str | None, threads: int | None
 ) -> "Iterator[Outcome]":
-    from kinpose.batch.running import run_jobs
+    from kinpose.batch.running import run_jobs, workers_for
     from kinpose.estimator import Estimator
 
     if ray:
@@ -88,8 +88,7 @@ def _outcomes(
         # A wrong model fails here, once, and not on each photo.
         Estimator(options["method"], options["evidence"], model=options["model"], joints=options["joints"])
         return run_on_ray(ray, options, jobs, redo)
-    # Whole photos side by side keep the cores busier than the steps of one photo do.
-    workers = min(cores := thread_count(threads), len(jobs))
+    workers = workers_for(jobs, cores := thread_count(threads))
     estimator = Estimator(**options, threads=cores // workers)
     limit_threads(cores // workers)
     announce_compiling()

@@ -47,7 +47,7 @@ class Editor:
             raise CorrectionError(f"{len(corrections):,} corrections are above the limit of {MOST_CORRECTIONS:,}")
         if not corrections:
             return self.scene
-        draft = _Draft(self._evidence)
+        draft = _Draft(self._evidence, {person.id for person in self.scene if person.edited})
         for correction in corrections:
             self._apply(correction, draft)
         evidence = replace(
@@ -58,7 +58,7 @@ class Editor:
         return replace(solved, people=people, image=self.scene.image)
 
     def _own_evidence(self) -> Evidence | None:
-        if self.scene.made_by != self._estimator.made_by():
+        if self.scene.made_by != self._estimator.made_by() or any(person.edited for person in self.scene):
             return None
         evidence = self._estimator.solver.reconsider(self._source.gather(self._photo.image))
         people = matched(self.scene, evidence)
@@ -94,10 +94,10 @@ class Editor:
 class _Draft:
     """The people by id, while corrections are applied."""
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: Evidence, edited: set[int]) -> None:
         self.people = {candidate.id: candidate for candidate in evidence.candidates if candidate.id}
         self._last_id = max(self.people, default=0)
-        self.edited: set[int] = set()
+        self.edited = edited
         self.gifts: list[Gift] = []
         self.orders: list[tuple[int, int]] = []
 

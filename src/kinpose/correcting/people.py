@@ -8,6 +8,7 @@ from PIL import Image
 from scipy.optimize import linear_sum_assignment
 
 from kinpose.body import BODY_SHARE_OF_BOX, JOINTS, joint_likeness
+from kinpose.correcting.constraints import FLAGS
 from kinpose.evidence.base import Candidate, Evidence, claims
 from kinpose.evidence.network import NetworkEvidence
 from kinpose.evidence.search import SURE_PEAK
@@ -21,11 +22,13 @@ SIZES = (0.5, 1, 2)  # Tried for a newcomer, against the nearest person's.
 
 
 def as_given(person: Person) -> Given:
-    """With their joints held where they are."""
+    """With their joints held where they are, and the states that may be the user's word."""
     joints, pins = [person.joints[name] for name in JOINTS], Pins.none()
     for index, joint in enumerate(joints):
         if joint.state in ("visible", "hidden"):
             pins.xy[index], pins.trust[index] = (joint.x, joint.y), joint.score
+        if joint.state in FLAGS and (person.edited or (joint.score, joint.state) == (1, "hidden")):
+            pins.flags[index] = FLAGS[joint.state]
     return Given(person.id, np.array(person.box) - 0.5, pins)
 
 

@@ -175,9 +175,10 @@ def correct(change: Change, entry: TheEntry, workshop: TheWorkshop) -> dict[str,
 
 
 @routes.post("/results/{key}/evidence", dependencies=IN_TURN, status_code=204)
-def prepare(entry: TheEntry, workshop: TheWorkshop) -> None:
+def prepare(request: Request, entry: TheEntry, workshop: TheWorkshop) -> None:
     """Look at the photo now, so that the first correction is as quick as the others."""
-    workshop.editor(entry.path, workshop.current(entry.path)[0].uncorrected)
+    if request.app.state.waiting == 1:  # Whoever else waits has real work, or has moved on to another photo.
+        workshop.editor(entry.path, workshop.current(entry.path)[0].uncorrected)
 
 
 @routes.get("/results/{key}/independent", dependencies=IN_TURN)
