@@ -50,7 +50,8 @@ def test_the_examples_run(page, pair, command, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", [*PAGES, *(ROOT / "src").rglob("*.md")], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, heading in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        assert (target := page.parent / file if file else page).exists()
+        target = page.parent / file if file else page
+        assert target.exists()
         if heading:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert heading in {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}

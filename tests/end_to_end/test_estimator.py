@@ -172,7 +172,6 @@ def test_a_mirrored_look_at_a_mirrored_photo_is_the_plain_look_mirrored(astronau
         ("group", "balanced"),
         ("pixels", "balanced"),
         ("joint", "fast"),
-        ("joint", "accurate"),
     ],
 )
 def test_every_method_and_preset_finds_her(astronaut, alone, method, preset):
@@ -181,6 +180,19 @@ def test_every_method_and_preset_finds_her(astronaut, alone, method, preset):
     assert list(contradictions(scene)) == []
     assert (scene.made_by.method, scene.made_by.settings["preset"]) == (method, preset)
     assert scene.people != alone.people
+
+
+def test_each_preset_asks_the_network_more_often_than_the_last(astronaut, monkeypatch):
+    mirrored, look, counts = [], Runtime.look, []
+    monkeypatch.setattr(
+        Runtime, "look", lambda *arguments: mirrored.append(arguments[4:] == (True,)) or look(*arguments)
+    )
+    for preset in ("fast", "balanced", "accurate"):
+        mirrored.clear()
+        assert len(kinpose.estimate(copies(astronaut, 3, 2, 200), preset=preset)) == 6
+        counts.append(sum(mirrored))
+    assert counts[:2] == [0, 3]
+    assert counts[2] >= 6
 
 
 @pytest.mark.parametrize("method", ["independent", "group", "pixels", "joint"])

@@ -33,6 +33,12 @@ def test_pixels_that_nobody_explains_are_a_missed_person():
     assert [len(METHODS[method](evidence)[0]) for method in ("group", "joint")] == [1, 2]
 
 
+def test_a_last_look_goes_to_the_most_doubtful():
+    boxes, candidates = [], [GROUP.candidate(0), GROUP.candidate(1, quality=0.5)]
+    propose(replace(looking(candidates, boxes), most_looks=1), CALIBRATION, GROUP_MODEL, ThreadPoolExecutor(1))
+    np.testing.assert_allclose(boxes, [GROUP.box(1)], atol=4)
+
+
 def test_two_opinions_on_different_grids_meet_in_the_middle():
     first, second = (Group([doll(150 + shift, 20, height)]) for shift, height in ((-2, 200), (2, 203)))
     found = read(merged(first.candidate(0), second.candidate(0)), first.pixels)

@@ -1,5 +1,6 @@
 """What every source of evidence gives. The later stages know a photo only through these types."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -68,6 +69,7 @@ class Evidence:
     photo: Image.Image
     # Another opinion of whoever is in a box with their face at an anchor, from a source that has one.
     second_look: Callable[[Floats, Floats | None], Candidate] | None = None
+    most_looks: int = sys.maxsize
     gifts: Sequence[Gift] = ()
     orders: Sequence[
         tuple[int, int]

@@ -59,10 +59,9 @@ class NetworkEvidence:
             else:
                 found = search(look, pixels, pool, replace(self._effort, finest_step=np.inf))
                 candidates = list(pool.map(partial(self._as_given, photo, found.detections), given))
-        again = self._effort.second_look and not any(candidate.pins for candidate in candidates)
-        return Evidence(
-            pixels, found.grid, found.parts, candidates, photo, partial(self._second_look, photo) if again else None
-        )
+        looks = 0 if any(candidate.pins for candidate in candidates) else self._effort.second_looks
+        again = partial(self._second_look, photo) if looks else None
+        return Evidence(pixels, found.grid, found.parts, candidates, photo, again, looks)
 
     def describe(self, photo: Image.Image, box: Floats, anchor: Floats | None, detection: float) -> Candidate:
         """Each crop says where the box really is, and a crop that was far off is taken again."""

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from kinpose.assembly.pose import Pose
 from kinpose.evidence.base import Candidate, Evidence, claims
-from kinpose.grid import Floats, Grid, inside
+from kinpose.grid import Floats, Grid, area, inside
 
 OWNED = 0.4
 SURELY_SOMEBODY = 0.7
@@ -18,7 +18,10 @@ MOST_BLOBS = 4
 
 
 def look_again(evidence: Evidence, poses: Sequence[Pose], pool: Executor) -> Evidence:
-    """One more call for each of these people, and a few for people who may have been missed."""
+    """One more call for each of these people, and a few for people who may have been missed.
+
+    Where there are too few calls for all, they go to those whose size and doubt are greatest.
+    """
     if not (look := evidence.second_look) or not poses:
         return evidence
     people = [pose.candidate for pose in poses]
@@ -29,8 +32,11 @@ def look_again(evidence: Evidence, poses: Sequence[Pose], pool: Executor) -> Evi
         rivals = [people[index] for index in np.flatnonzero(meets) if people[index] is not person]
         return merged(person, look(_box_of_pixels(person, rivals, evidence.pixels), person.anchor))
 
-    new = dict(zip(map(id, people), pool.map(revised, people), strict=True))
-    blobs = [] if people[0].id else _unexplained(evidence, list(new.values()))  # People who were given are all.
+    doubtful = sorted(poses, key=lambda pose: (pose.score - 1) * float(np.sqrt(area(pose.candidate.box))))
+    chosen = [pose.candidate for pose in doubtful[: evidence.most_looks]]
+    new = dict(zip(map(id, chosen), pool.map(revised, chosen), strict=True))
+    left = 0 if people[0].id else evidence.most_looks - len(chosen)  # People who were given are all.
+    blobs = _unexplained(evidence, list(new.values()))[:left] if left else []
     candidates = [*(new.get(id(c), c) for c in evidence.candidates), *pool.map(lambda box: look(box, None), blobs)]
     return replace(evidence, candidates=candidates, second_look=None)
 
