@@ -78,7 +78,7 @@ class Grid:
         """`resize` for (planes, rows, columns) numbers."""
         corners, planes = self._corners(onto), np.empty((len(maps), onto.rows, onto.columns), np.float32)
         for plane, own in zip(planes, maps, strict=True):
-            plane[:] = _resized(Image.fromarray(own.astype(np.float32, copy=False)), onto.size, corners)
+            plane[:] = np.asarray(_resized(Image.fromarray(own.astype(np.float32, copy=False)), onto.size, corners))
         return planes
 
     def _corners(self, onto: "Grid") -> list[float]:

@@ -17,6 +17,7 @@ from kinpose.grid import Floats
 from kinpose.labels import file_name, is_crowd, plain_id, plain_name, reading
 
 LEAST_DETECTION = 0.3  # Detectors list hundreds of faint boxes, for the sake of AP.
+_USUAL_CATEGORY: dict[int | str, list[str]] = {1: list(COCO_JOINTS)}
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Listing:
         with reading(path, "a COCO file"):
             document = json.loads(path.read_bytes())
             self._is_results = isinstance(document, list)
-            notes, orders = (document, {1: list(COCO_JOINTS)}) if self._is_results else self._read_head(document)
+            notes, orders = (document, _USUAL_CATEGORY) if self._is_results else self._read_head(document)
             usual = next(iter(orders))
             people = [note for note in notes if plain_id(note.get("category_id", usual)) in orders]
             if notes and not people:
