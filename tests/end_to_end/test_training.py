@@ -20,6 +20,7 @@ import torch
 from kinpose.evidence.runtime import Runtime
 from kinpose.training.network import run as runs
 from kinpose.training.network.architecture import Network
+from kinpose.training.network.muon import FloatMuon
 from kinpose.training.network.packs import read_pack, write_pack
 from kinpose.training.network.recipe import RECIPES
 from kinpose.training.network.samples import Lottery, Sampler
@@ -142,6 +143,20 @@ def test_prompts_point_at_their_person(pack):
     for prompt, joints in zip(batch["prompt"], batch["joints"], strict=True):
         x, y = np.median(joints[joints[:, 2] == Flag.VISIBLE, :2], axis=0).astype(int)
         assert prompt[0, y, x] == 1
+
+
+@pytest.mark.parametrize("shape", [(8, 20), (20, 8)])
+def test_muon_in_float_takes_pytorchs_steps(shape):
+    ends = []
+    for kind in (torch.optim.Muon, FloatMuon):
+        torch.manual_seed(0)
+        matrix = torch.nn.Parameter(torch.randn(shape) / 10)
+        optimiser = kind([matrix], lr=0.1, momentum=0.9, weight_decay=0.5, adjust_lr_fn="match_rms_adamw")
+        for _ in range(3):
+            matrix.grad = torch.randn(shape)
+            optimiser.step()
+        ends.append(matrix.detach())
+    torch.testing.assert_close(*ends, atol=0.004, rtol=0)
 
 
 def test_the_loss_falls(trained):

@@ -16,6 +16,7 @@ from kinpose.errors import ModelError
 from kinpose.files import replacing
 from kinpose.training.network.architecture import DEPTH, Network
 from kinpose.training.network.losses import Batch, crop_losses, scene_losses
+from kinpose.training.network.muon import FloatMuon
 from kinpose.training.network.packs import Record
 from kinpose.training.network.recipe import Recipe
 from kinpose.training.network.samples import Sampler
@@ -56,8 +57,8 @@ class Trainer:
         self.network = network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.recipe, self.step = recipe, 0
         self._steps, self._threads = Steps(records, recipe), threads
-        self._optimisers = _optimisers(self.network, recipe)
         self._bfloat16 = self.device.type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        self._optimisers = _optimisers(self.network, recipe, torch.optim.Muon if self._bfloat16 else FloatMuon)
 
     def run(self) -> Iterator[dict[str, float]]:
         """Take the remaining steps, and yield the losses of each."""
@@ -135,7 +136,7 @@ def _prepare_thread(threads: int) -> None:
     torch.set_flush_denormal(True)
 
 
-def _optimisers(network: Network, recipe: Recipe) -> list[torch.optim.Optimizer]:
+def _optimisers(network: Network, recipe: Recipe, muon: type[torch.optim.Muon]) -> list[torch.optim.Optimizer]:
     """Muon for the blocks' matrices, which learn far sooner with it, and AdamW for the rest."""
     optimisers: list[torch.optim.Optimizer] = []
     rates = dict.fromkeys(network.parameters(), recipe.head_rate)
@@ -145,9 +146,7 @@ def _optimisers(network: Network, recipe: Recipe) -> list[torch.optim.Optimizer]
         rates |= dict.fromkeys(block.parameters(), rate)
         if matrices := [weight for weight in block.parameters() if weight.dim() == 2 and weight.requires_grad]:
             group = {"params": matrices, "peak": rate}
-            optimisers.append(
-                torch.optim.Muon([group], momentum=0.9, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
-            )
+            optimisers.append(muon([group], momentum=0.9, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"))
             rates = {weight: rate for weight, rate in rates.items() if weight not in set(matrices)}
     for weight in (*network.embed.parameters(), network.class_token, network.places):
         weight.requires_grad_(recipe.frozen_blocks == 0)
