@@ -50,7 +50,7 @@ def timed(function, *arguments):
 
 
 def process(*line):
-    """Seconds and peak gigabytes."""
+    """Seconds and peak gigabytes. The peak is never below this process's own size, so only a large one tells."""
     began, child = time.perf_counter(), subprocess.Popen(list(map(str, line)), stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     assert status == 0, line
@@ -112,15 +112,16 @@ def commands(paths, scratch):
     bare = min(process(sys.executable, "-c", f"import {DEPENDENCIES}")[0] for _ in range(3))
     ready = min(float(subprocess.check_output([sys.executable, "-c", READY, paths[0]])) for _ in range(3))
     print(f"ready in {ready:.2f} s: {ready / bare:.2f} times the import of the dependencies")
-    (one, _), (every, peak) = (process(*run, *paths, "--threads", threads) for threads in (1, CORES))
-    print(f"the folder with {CORES} threads: {one / every:.2f} times as quick as with 1, in {peak:.2f} GB")
+    one, every = (process(*run, *paths, "--threads", threads)[0] for threads in (1, CORES))
+    print(f"the folder with {CORES} threads: {one / every:.2f} times as quick as with 1")
     photo, first = read_photo(paths[0]).image, None
     for megapixels in (2, 4.8, 20, 48):
         zoom = (megapixels * 1e6 / (photo.width * photo.height)) ** 0.5
         photo.resize((round(photo.width * zoom), round(photo.height * zoom))).save(scratch / "large.jpg", quality=90)
         seconds, peak = process(*run, scratch / "large.jpg")
         first = first or seconds
-        print(f"{megapixels} megapixels: {seconds / first:.1f} times the time, {peak:.2f} GB")
+        print(f"{megapixels} megapixels: {seconds / first:.1f} times the time")
+    print(f"the largest peaks at {peak:.2f} GB")
 
 
 def crowds():

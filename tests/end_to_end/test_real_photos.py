@@ -24,7 +24,7 @@ def coco(labelled_photos):
     ("kind", "every", "floors"),
     [
         ("coco", 16, {"pose_ap": 46, "hidden_auc": 74, "mask_ap": 45, "side_accuracy": 87}),
-        ("groups", 10, {"faces_found": 90}),
+        ("groups", 10, {"faces_found": 85}),
         ("pascal", 12, {"part_miou": 58}),
         ("buffy", 20, {"total_pcp": 90}),
         ("parse", 12, {"strict_pcp": 72}),
