@@ -7,7 +7,7 @@ class FloatMuon(torch.optim.Muon):
     """The same steps as its base with Nesterov momentum and `match_rms_adamw`, in float32."""
 
     @torch.no_grad()
-    def step(self, closure: None = None) -> None:
+    def step(self) -> None:  # type: ignore[override]  # The trainer gives no closure.
         for group in self.param_groups:
             for matrix in (matrix for matrix in group["params"] if matrix.grad is not None):
                 mean = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
