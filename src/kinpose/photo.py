@@ -62,21 +62,21 @@ def photo_sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def upright_size(source: Path | bytes) -> tuple[int, int]:
+def upright_size(path: Path) -> tuple[int, int]:
     """From the header alone, but for a PNG, whose EXIF may follow its pixels."""
-    with _opened(source) as file:
+    with _opened(path) as file:
         image = _header(file)
         turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
         return (image.height, image.width) if turned else image.size
 
 
 @contextmanager
-def _opened(source: Path | bytes) -> Iterator[_File]:
+def _opened(path: Path) -> Iterator[_File]:
     try:
-        with _explained(), io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+        with _explained(), path.open("rb") as file:
             yield file
     except PhotoError as error:
-        raise PhotoError(error if isinstance(source, bytes) else f"{source}: {error}") from error
+        raise PhotoError(f"{path}: {error}") from error
 
 
 def looks_like_photo(path: Path) -> bool:

@@ -12,7 +12,7 @@ from kinpose.draw.colours import INK, Colour, person_colour
 from kinpose.grid import Floats
 from kinpose.scene import Person
 
-_BODY_LINES = [SHOULDERS, HIPS, *(ends for part, ends in BONES.items() if part != Part.HEAD), (NECK, NOSE)]
+BODY_LINES = [SHOULDERS, HIPS, *(ends for part, ends in BONES.items() if part != Part.HEAD), (NECK, NOSE)]
 _FACE_LINES = [(joint, PARENT[joint]) for joint in FACE if joint != NOSE]
 _DRAWN = ("visible", "hidden")
 _WHITE: Colour = (255, 255, 255)
@@ -59,17 +59,17 @@ def draw_skeleton(picture: Image.Image, person: Person, rank: int) -> None:
         return
     width, colour = _line_width(person, picture), person_colour(rank, 0.82)
     strokes = []
-    for lines, thickness in ((_BODY_LINES, width), (_FACE_LINES, 0.45 * width)):
+    for lines, thickness in ((BODY_LINES, width), (_FACE_LINES, 0.45 * width)):
         for a, b in lines:
             if joints[a].state == joints[b].state == "visible":
                 strokes.append((xy[a], xy[b], thickness))
-            elif a in drawn and b in drawn and lines is _BODY_LINES:
+            elif a in drawn and b in drawn and lines is BODY_LINES:
                 strokes += [(start, end, 0.7 * thickness) for start, end in _dashes(xy[a], xy[b], 2.2 * width)]
     sheet = _Sheet.around(xy[drawn], 3 * width, width, picture)
     for casing, ink in ((0.5 * width, INK), (0, colour)):
         for start, end, thickness in strokes:
             sheet.line(start, end, thickness + casing, ink)
-    for index in set(drawn) & {joint for line in _BODY_LINES + _FACE_LINES for joint in line} - {NECK}:
+    for index in set(drawn) & {joint for line in BODY_LINES + _FACE_LINES for joint in line} - {NECK}:
         radius = width * (0.4 if index in FACE else 0.85)
         rim, middle = (INK, _WHITE) if joints[index].state == "visible" else (colour, INK)
         sheet.disc(xy[index], 1.3 * radius, rim)

@@ -24,9 +24,9 @@ PARSE_TRAINING_PHOTOS = 100
 class BuffyBenchmark(Benchmark):
     """`pcp` is the toolkit's measure over the people detected. The other figures count a missed person as wrong."""
 
-    def __init__(self, folder: Path, episodes: tuple[int, ...] = TEST_EPISODES) -> None:
+    def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        frames = list(read_buffy(folder, *episodes))
+        frames = list(read_buffy(folder, *TEST_EPISODES))
         self.photos, self._sticks = [path for path, _ in frames], [sticks for _, sticks in frames]
         self.notes.append("Episodes 2, 5 and 6 are measured; 3 and 4 are for training.")
 

@@ -33,9 +33,7 @@ class Candidate:
     grid: Grid
     joints: Floats  # (19, rows, columns): where each joint is, hidden ones too. Each map sums to 1.
     shown: Floats  # (19, rows, columns): that the joint is seen, if it is there.
-    placed: (
-        Floats  # (19,): that the joint has a position, without which its maps mean nothing. 0 if the source lacks it.
-    )
+    placed: Floats  # (19,): that the joint has a position, or else its maps mean nothing. 0 if the source lacks it.
     own: Floats  # (rows, columns): that the cell shows this person.
     front: Floats  # (rows, columns): that another person in the cell stands in front of this one.
     parts: Floats  # (7, rows, columns): the kind of part in the cell, whoever's it is.
@@ -71,9 +69,8 @@ class Evidence:
     second_look: Callable[[Floats, Floats | None], Candidate] | None = None
     most_looks: int = sys.maxsize
     gifts: Sequence[Gift] = ()
-    orders: Sequence[
-        tuple[int, int]
-    ] = ()  # The user's word: ids, the front one first. A later pair outranks an earlier.
+    # The user's word: ids, the front one first. A later pair outranks an earlier.
+    orders: Sequence[tuple[int, int]] = ()
 
 
 class EvidenceSource(Protocol):

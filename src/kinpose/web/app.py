@@ -18,9 +18,10 @@ from starlette.requests import ClientDisconnect
 
 from kinpose.batch.exporting import EXPORTERS, export_all, name_of
 from kinpose.batch.finding import EXPORT_MARK
-from kinpose.body import BONES, HIPS, JOINTS, NECK, NOSE, SHOULDERS
+from kinpose.body import JOINTS
 from kinpose.corrections import from_entry, to_entry
 from kinpose.draw.colours import PART_PALETTE
+from kinpose.draw.skeleton import BODY_LINES
 from kinpose.errors import KinposeError
 from kinpose.estimator import Estimator
 from kinpose.formats.base import Options
@@ -221,8 +222,7 @@ def export(catalogue: TheCatalogue, format: Format, key: str | None = None, revi
 
 @routes.get("/about", include_in_schema=False)
 def about() -> dict[str, Any]:
-    lines = [SHOULDERS, HIPS, *list(BONES.values())[1:], (NECK, NOSE)]
-    bones = [[JOINTS[joint] for joint in line] for line in lines]
+    bones = [[JOINTS[joint] for joint in line] for line in BODY_LINES]
     return {"bones": bones, "palette": list(PART_PALETTE), "formats": list(EXPORTERS), "megabytes": MOST_MEGABYTES}
 
 

@@ -12,7 +12,7 @@ from kinpose.correcting.editor import Editor
 from kinpose.corrections import Correction
 from kinpose.errors import KinposeError
 from kinpose.estimator import Estimator
-from kinpose.files import replacing
+from kinpose.files import replacing, sha256_of
 from kinpose.formats.native import JSON, read_scene, result_file, write_scene
 from kinpose.formats.review import REVIEW, Review, read_review, write_review
 from kinpose.scene import Scene
@@ -70,7 +70,7 @@ class Workshop:
 
 def _revision(result: Path) -> str:
     review = result_file(result, REVIEW)
-    return hashlib.sha256((review if review.exists() else result).read_bytes()).hexdigest()[:20]
+    return sha256_of(review if review.exists() else result)[:20]
 
 
 def _check_revision(expected: str, actual: str) -> None:

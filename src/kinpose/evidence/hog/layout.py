@@ -33,9 +33,6 @@ class Layout:
                 part_of[joint] = above
         return cls(np.array(parents), np.array(blends), part_of)
 
-    def children(self, part: int) -> list[int]:
-        return list(np.flatnonzero(self.parents == part).tolist())
-
     def joints(self, places: Floats) -> Floats:
         """(parts, 2) -> (19, 2), with NaN for the joints that the model lacks."""
         xy = np.full((len(JOINTS), 2), np.nan)
