@@ -35,9 +35,11 @@ class DollEstimator:
     def gather(self, photo, given):
         return self.group.evidence([self._nearest(person.anchor, person.box) for person in given])
 
-    def prompt(self, photo, box, anchor):
-        candidate = self._nearest(anchor, box)
-        return candidate if candidate.mask_at(anchor) else replace(candidate, mask=0 * candidate.mask, quality=0.01)
+    def prompt(self, photo, prompt):
+        candidate = self._nearest(prompt.anchor, prompt.box)
+        return (
+            candidate if candidate.mask_at(prompt.anchor) else replace(candidate, mask=0 * candidate.mask, quality=0.01)
+        )
 
     def _nearest(self, face, box):
         face = (box[:2] + box[2:]) / 2 if face is None else face

@@ -12,8 +12,8 @@ from PIL import Image
 import kinpose
 from kinpose import Joint, Scene
 from kinpose._utils.files import sha256_of
+from kinpose.core.prompt import Prompt
 from kinpose.corrections import AddPerson, GiveRegion, MarkJoint, MoveJoint, PutInFront, RemovePerson, SwapSides
-from kinpose.evidence.network.prompt import Prompt
 from kinpose.evidence.network.runtime import Network
 from kinpose.models.manifest import Model
 

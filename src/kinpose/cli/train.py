@@ -237,22 +237,33 @@ def compose(
     coco: Annotated[
         Path, typer.Argument(metavar="SET", exists=True, file_okay=False, help="Photos with COCO keypoints and masks.")
     ],
-    no_people: Annotated[
-        Path, typer.Option(exists=True, file_okay=False, metavar="SET", help="Photos with nobody, as backgrounds.")
-    ],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The set to write.")],
+    no_people: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, metavar="SET", help="Make rows, on these photos with nobody."),
+    ] = None,
+    hugs: Annotated[bool, typer.Option("--hugs", help="Make pairs, with a hand of one on the other.")] = False,
     count: Annotated[int, typer.Option(min=1, help="How many groups.")] = 150,
     seed: Annotated[int, typer.Option(min=0, help="Another seed makes other groups.")] = 0,
 ) -> None:
-    """Cut people out of labelled photos and line them up in groups whose order is known."""
+    """Cut people out of labelled photos, and paste them into rows of known order or into hugs."""
     require_extra("eval")
     from kinpose.datasets.coco import read_coco
     from kinpose.io.discovery import find_photos
-    from kinpose.training.compose import write_groups
+    from kinpose.training.compose.hugs import compose_hugs
+    from kinpose.training.compose.rows import compose_rows
+    from kinpose.training.compose.writer import write_set
+    from kinpose.training.network.sources import from_coco
 
+    if hugs == bool(no_people):
+        raise KinposeError("give either --no-people SET, for rows, or --hugs")
     if out.exists():
         raise KinposeError(f"{out} exists: delete it, or choose another --out")
-    photos, grounds = read_coco(coco / "labels.json", coco / "images"), find_photos(no_people / "images")
+    source = coco / "labels.json", coco / "images"
+    if no_people:
+        groups = compose_rows(read_coco(*source), find_photos(no_people / "images"), count, seed)
+    else:
+        groups = compose_hugs(list(from_coco(*source)), count, seed)
     with progress_bar() as progress:
-        written = list(progress.track(write_groups(photos, grounds, out, count, seed), count, description="Groups"))
+        written = list(progress.track(write_set(groups, out), count, description="Groups"))
     say(f"Wrote {counted(len(written), 'group', 'groups')} to {out}")

@@ -49,6 +49,7 @@ class Candidate:
     colours: NDArray[np.uint8]  # (rows, columns, 3): the photo itself.
     visibility: Floats | None = None  # (19, rows, columns): that the keypoint is seen, if it is in the cell.
     in_front: Floats | None = None  # (rows, columns): that another person in the cell is in front of this one.
+    arm_joints: Floats | None = None  # (2, rows, columns): peaks on anybody's seen elbows, and on their wrists.
     puppets: Sequence[Puppet] = ()
     external: ExternalPose | None = None  # Its confident joints outrank the heatmaps.
 

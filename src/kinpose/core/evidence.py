@@ -10,13 +10,14 @@ from PIL import Image
 from kinpose.core.candidate import Candidate, ExternalPose
 from kinpose.core.constraints import GivenPerson
 from kinpose.core.geometry import Floats, Grid
+from kinpose.core.prompt import Prompt
 
 
 @dataclass(frozen=True)
 class Refiner:
     """A way to ask the source again about the same photo."""
 
-    query: Callable[[Floats, Floats | None], Candidate]  # Takes a box, and an anchor if one is known.
+    query: Callable[[Prompt], Candidate]
     budget: int  # The most queries for one photo.
 
 
@@ -50,5 +51,5 @@ class EvidenceSource(Protocol):
 class PromptableSource(EvidenceSource, Protocol):
     """A source that can be pointed at somebody, which corrections need."""
 
-    def prompt(self, photo: Image.Image, box: Floats, anchor: Floats) -> Candidate:
-        """Return the candidate whose face is at `anchor`. The `box` may be rough."""
+    def prompt(self, photo: Image.Image, prompt: Prompt) -> Candidate:
+        """Return the candidate whom a prompt is about. Its box may be rough."""

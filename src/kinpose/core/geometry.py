@@ -133,3 +133,10 @@ def box_iou(box: Floats, other: Floats) -> Floats:
     """Return the intersection over union of (..., 4) boxes, with broadcasting."""
     common = area(intersection(box, other))
     return np.asarray(common / np.maximum(area(box) + area(other) - common, 1e-9))
+
+
+def segment_distance(x: Floats, y: Floats, start: Floats, end: Floats) -> Floats:
+    """Return the distances from points to a line segment. `x` and `y` broadcast, so a row and a column give a grid."""
+    dx, dy, (ux, uy) = x - start[0], y - start[1], end - start
+    along = ((dx * ux + dy * uy) / max(ux**2 + uy**2, 1e-9)).clip(0, 1)
+    return np.asarray(np.sqrt((dx - along * ux) ** 2 + (dy - along * uy) ** 2))

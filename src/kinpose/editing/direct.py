@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kinpose.core.geometry import segment_distance
 from kinpose.core.layouts import ATTACHED
 from kinpose.core.skeleton import BONES, JOINTS, KIND_OF_PART, MIRROR, Part, both
 from kinpose.corrections import Correction, GiveRegion, MarkJoint, MoveJoint, PutInFront, RemovePerson, SwapSides
@@ -19,7 +20,6 @@ from kinpose.editing.merge import (
     with_pixels,
 )
 from kinpose.editing.pixels import Area, coordinates, in_photo, is_nudge, positions, spot_radius
-from kinpose.evidence.network.prompt import segment_distance
 from kinpose.occlusion.order import ranked_pairs
 from kinpose.scene import Joint, Scene
 
@@ -129,7 +129,7 @@ def _give(scene: Scene, id: int | None, area: Area) -> Scene:
     kind, (xs, ys) = kinds[scene.part_image[area.window]], coordinates(area.window)
     parts, nearest = np.zeros_like(kind), np.full(kind.shape, np.inf, np.float32)
     for part, (near, far) in BONES.items():
-        distance = segment_distance(xs, ys, xy[near], xy[far])
+        distance = segment_distance(xs, ys[:, None], xy[near], xy[far])
         nearer = (distance < nearest) & ((kind == 0) | (kind == kinds[part]))
         parts[nearer], nearest[nearer] = part, distance[nearer]
     return with_pixels(scene, area.where(scene.person_image[area.window] != id), id, parts)

@@ -12,6 +12,7 @@ from kinpose.core.arguments import several
 from kinpose.core.candidate import Candidate, max_mask
 from kinpose.core.constraints import Constraints, GivenPerson
 from kinpose.core.evidence import PromptableSource
+from kinpose.core.prompt import Prompt
 from kinpose.corrections import AddPerson, Correction, RemovePerson
 from kinpose.editing.direct import apply_directly
 from kinpose.editing.history import History
@@ -42,7 +43,7 @@ class Editor:
             matches = evidence.candidates
         self._evidence = replace(evidence, refiner=None, joint_model=None)
         self._candidates = dict(zip(original.front_to_back, matches, strict=True))
-        self._prompt = lru_cache(lambda box, face: source.prompt(photo, np.array(box) - 0.5, np.array(face)))
+        self._prompt = lru_cache(lambda box, face: source.prompt(photo, Prompt(np.array(box) - 0.5, np.array(face))))
         self._painted = self._unexplained_pixels(original) if original.edited else None
         if scene.provisional:
             scene = History(original).solve(scene.corrections, self.step).as_reviewed(scene.reviewed)

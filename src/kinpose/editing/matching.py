@@ -9,6 +9,7 @@ from kinpose.core.candidate import Candidate, max_mask
 from kinpose.core.constraints import FixedJoints, GivenPerson
 from kinpose.core.evidence import Evidence, PromptableSource
 from kinpose.core.geometry import Floats, area, intersection
+from kinpose.core.prompt import Prompt
 from kinpose.core.skeleton import BODY_SHARE_OF_BOX, JOINTS, NOSE, Flag, keypoint_oks
 from kinpose.decode.keypoints import decode_peaks
 from kinpose.editing.ledger import PLACED, is_fixed, is_marked
@@ -60,7 +61,9 @@ def candidate_at(face: Floats, source: PromptableSource, evidence: Evidence) -> 
         uncovered = 1 - np.average(max_mask(others, candidate.grid.centres()), weights=candidate.mask + 1e-9)
         return float(candidate.quality * uncovered * candidate.mask_at(face))
 
-    return max((source.prompt(evidence.photo, intersection(box, evidence.pixels.box), face) for box in boxes), key=fit)
+    return max(
+        (source.prompt(evidence.photo, Prompt(intersection(box, evidence.pixels.box), face)) for box in boxes), key=fit
+    )
 
 
 def is_somebody_new(scene: Scene, id: int, click: Point) -> bool:

@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kinpose.core.geometry import OUTWARDS, Floats, Window
+from kinpose.core.geometry import OUTWARDS, Floats, Window, segment_distance
 from kinpose.core.skeleton import JOINTS
-from kinpose.evidence.network.prompt import segment_distance
 from kinpose.scene import Person, Point, Scene
 
 SPOT_SHARE = 0.024  # Of a person's longer side: the radius of the smallest area that they are given.
@@ -75,7 +74,7 @@ def near_segments(window: Window, segments: Sequence[tuple[Point, Point]], radiu
     xs, ys = coordinates(window)
     near = np.zeros((len(ys), len(xs)), bool)
     for start, end in np.array(segments, np.float32):
-        near |= segment_distance(xs, ys, start, end) <= radius
+        near |= segment_distance(xs, ys[:, None], start, end) <= radius
     return near
 
 

@@ -11,6 +11,7 @@ from kinpose.core.candidate import Candidate, max_mask
 from kinpose.core.evidence import Evidence, Refiner
 from kinpose.core.geometry import Floats, Grid, area, inside, intersection
 from kinpose.core.pose import Pose
+from kinpose.core.prompt import Prompt
 
 BOX_MASK_THRESHOLD = 0.4
 FOREGROUND_THRESHOLD = 0.7
@@ -31,7 +32,9 @@ def query_again(
     people = [pose.candidate for pose in poses]
 
     def refined(person: Candidate) -> Candidate:
-        return average_candidates(person, refiner.query(mask_box(person, people, evidence.pixels), person.anchor))
+        return average_candidates(
+            person, refiner.query(Prompt(mask_box(person, people, evidence.pixels), person.anchor))
+        )
 
     doubtful = sorted(poses, key=lambda pose: (pose.score - 1) * float(np.sqrt(area(pose.candidate.box))))
     chosen = [pose.candidate for pose in doubtful[: refiner.budget]]
@@ -39,7 +42,7 @@ def query_again(
     candidates = [new.get(id(candidate), candidate) for candidate in evidence.candidates]
     if find_missed and (left := refiner.budget - len(chosen)):
         boxes = _unexplained_boxes(evidence, list(new.values()))[:left]
-        candidates += pool.map(lambda box: refiner.query(box, None), boxes)
+        candidates += pool.map(lambda box: refiner.query(Prompt(box)), boxes)
     return replace(evidence, candidates=candidates, refiner=None)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from kinpose.core.geometry import Floats
+from kinpose.core.geometry import Floats, segment_distance
 from kinpose.core.pose import Pose
 from kinpose.core.skeleton import BONES, KIND_OF_PART, Part
 
@@ -37,10 +37,7 @@ def nearest_parts(xy: Floats, pose: Pose) -> NDArray[np.intp]:
 def _distance_to_bone(xy: Floats, pose: Pose, part: Part) -> Floats:
     """Return each point's distance. A limb that is probably hidden counts as further, so its twin gets the pixel."""
     ends = list(BONES[part])
-    start, end = pose.xy[ends]
-    bone, offset = end - start, xy - start
-    along = ((offset * bone).sum(axis=1) / max((bone**2).sum(), 1e-9)).clip(0, 1)
-    distance = np.hypot(*(offset - along[:, None] * bone).T)
+    distance = segment_distance(*xy.T, *pose.xy[ends])
     if part in (Part.LEFT_TORSO, Part.RIGHT_TORSO):
         return np.asarray(distance)
     return np.asarray(distance + 3 * pose.candidate.grid.step[0] * (1 - pose.visibility[ends].mean()))

@@ -7,8 +7,8 @@ import numpy as np
 
 from kinpose.core.constraints import GivenPerson
 from kinpose.core.geometry import OUTWARDS, Floats, Grid, area, box_iou, inside, intersection
+from kinpose.core.prompt import APPROXIMATE, EXACT, Prompt
 from kinpose.errors import KinposeError
-from kinpose.evidence.network.prompt import APPROXIMATE, EXACT, Prompt
 from kinpose.evidence.network.search import CONFIDENT_PEAK, SAME_ANCHOR_GAP, Detection
 
 MIN_BOX = 4  # In pixels.

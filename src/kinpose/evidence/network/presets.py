@@ -18,13 +18,13 @@ class PresetConfig:
     finest_step: float  # Photo pixels to a canvas pixel, below which it does not.
     peak_threshold: float  # Of an anchor that gets a crop.
     crop_patches: int
-    max_crops: int  # Of one anchor, while its box is off.
+    recrop_iou: float  # Between the box of a prompt and that of its answer, below which the crop is taken again.
     refine_budget: int  # The most crops that refinement may ask for, in one photo.
 
 
-_BALANCED = PresetConfig(480, 60, 1.5, PEAK_THRESHOLD, CROP_PATCHES, 3, refine_budget=3)
+_BALANCED = PresetConfig(480, 60, 1.5, PEAK_THRESHOLD, CROP_PATCHES, 0.5, refine_budget=3)
 PRESETS: dict[Preset, PresetConfig] = {
-    "fast": PresetConfig(340, 45, 2, 0.25, 96, 1, refine_budget=0),
+    "fast": PresetConfig(340, 45, 2, 0.25, 96, 0, refine_budget=0),
     "balanced": _BALANCED,
-    "accurate": replace(_BALANCED, refine_budget=sys.maxsize),
+    "accurate": replace(_BALANCED, recrop_iou=0.78, refine_budget=sys.maxsize),
 }

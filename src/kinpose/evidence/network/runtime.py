@@ -7,11 +7,12 @@ from PIL import Image
 
 from kinpose.core.geometry import Floats, Grid, crop_and_resize
 from kinpose.core.options import Device
+from kinpose.core.prompt import Prompt
 from kinpose.errors import ModelError
 from kinpose.evidence.network import contract
 from kinpose.evidence.network.contract import MAP_COUNTS, MAPS, MIRRORED_MAPS, MIRRORED_WHOLE, PATCH, STRIDE
 from kinpose.evidence.network.dequantize import dequantize
-from kinpose.evidence.network.prompt import MIRRORED_PROMPT, NEIGHBOUR_ANCHORS, PROMPT_PLANES, Prompt
+from kinpose.evidence.network.prompt import MIRRORED_PROMPT, NEIGHBOUR_ANCHORS, PROMPT_PLANES, render
 from kinpose.evidence.sessions import check_device, open_session, read_model
 from kinpose.models.manifest import Model
 
@@ -74,13 +75,15 @@ class Network:
             maps, whole = self._run(pixels, planes)
         grid = canvas.divided(round(canvas.columns / STRIDE), round(canvas.rows / STRIDE))
         named = {name: maps[planes] for name, planes in MAPS.items() if planes.start < len(maps)}
+        if prompt and self.version == 1:
+            del named["anchor"]  # It learned anchors on whole photos only.
         return grid, named | {"colours": canvas.resample(pixels, grid)}, whole
 
     def _render(self, prompt: Prompt | None, size: tuple[int, int]) -> Floats:
         planes, stride = _PROMPTS[self.version]
         if prompt is None:
             return np.zeros((planes, round(size[1] / stride), round(size[0] / stride)), np.float32)
-        return (prompt if self.version > 1 else Prompt(prompt.box, prompt.anchor)).render(size, stride)[:planes]
+        return render(prompt if self.version > 1 else Prompt(prompt.box, prompt.anchor), size, stride)[:planes]
 
     def _run(self, pixels: Floats, prompt: Floats) -> list[Floats]:
         feed = {"photo": pixels, "prompt": prompt}

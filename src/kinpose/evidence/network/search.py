@@ -1,6 +1,6 @@
 """Detecting everybody, coarse to fine: the whole photo first, then finer tiles wherever people may be too small."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -70,7 +70,9 @@ def search(run: RunNetwork, pixels: Grid, pool: Executor, config: PresetConfig) 
         while tiles:
             for tile, (cells, maps, _) in zip(tiles, pool.map(run, [tile.canvas for tile in tiles]), strict=True):
                 kinds = softmax(maps["parts"], axis=0)
-                found = [d for d in _detections(tile, cells, maps, kinds, pixels) if d.score > config.peak_threshold]
+                found = [
+                    d for d in find_anchors(tile.core, cells, maps, kinds, pixels) if d.score > config.peak_threshold
+                ]
                 detections += found
                 small += [d for d in found if np.sqrt(area(d.box)) < 2 * config.small_person * step]
                 zoom_points += [d.anchor for d in found if np.sqrt(area(d.box)) < config.small_person * step]
@@ -112,7 +114,10 @@ def _tiles(pixels: Grid, step: float) -> Iterator[Tile]:
         yield Tile(core, Grid(box, columns, rows))
 
 
-def _detections(tile: Tile, cells: Grid, maps: dict[str, Floats], kinds: Floats, pixels: Grid) -> Iterator[Detection]:
+def find_anchors(
+    core: Floats, cells: Grid, maps: dict[str, Floats], kinds: Floats, pixels: Grid
+) -> Iterator[Detection]:
+    """Yield the peaks of a canvas's anchor map that lie in the box `core`. `kinds` are its part probabilities."""
     heat = expit(maps["anchor"][0])
     inner_edges = ~np.isclose(cells.box, pixels.box)
     slack = np.tile(cells.step, 2) * OUTWARDS
@@ -127,7 +132,7 @@ def _detections(tile: Tile, cells: Grid, maps: dict[str, Floats], kinds: Floats,
         anchor, box = (np.average(x, axis=0, weights=weights) for x in (xy, np.tile(xy, 2) + reach * slack))
         cut = inner_edges & ((box + 2 * slack - cells.box) * slack > 0)
         # A body that the tile's top edge cuts has its head, and its true anchor, in another tile.
-        if inside(anchor, tile.core + 2 * slack) and not cut[1]:
+        if inside(anchor, core + 2 * slack) and not cut[1]:
             yield Detection(anchor, intersection(box, pixels.box), float(heat[row, column]), not cut.any())
 
 
@@ -146,14 +151,14 @@ def _unexplained_points(
     return xy
 
 
-def nms(detections: list[Detection]) -> list[Detection]:
-    """Keep one detection for each anchor: the most confident, with a penalty for a box that its tile cut."""
+def nms(detections: Sequence[Detection], known: Sequence[Detection] = ()) -> list[Detection]:
+    """Keep one detection for each anchor that is not `known`: the most confident, with a penalty for a cut box."""
     kept: list[Detection] = []
-    anchors, sizes = np.empty((len(detections), 2)), np.empty(len(detections))
-    for detection in sorted(detections, key=lambda d: -d.score * (1 if d.uncut else 0.5)):
+    anchors, sizes = np.empty((total := len(known) + len(detections), 2)), np.empty(total)
+    for detection in (*known, *sorted(detections, key=lambda d: -d.score * (1 if d.uncut else 0.5))):
         size, count = np.sqrt(area(detection.box)), len(kept)
         gaps = np.hypot(*(anchors[:count] - detection.anchor).T)
-        if not (gaps < SAME_ANCHOR_GAP * np.minimum(sizes[:count], size)).any():
+        if count < len(known) or not (gaps < SAME_ANCHOR_GAP * np.minimum(sizes[:count], size)).any():
             anchors[count], sizes[count] = detection.anchor, size
             kept.append(detection)
-    return kept
+    return kept[len(known) :]

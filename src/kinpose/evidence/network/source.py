@@ -8,24 +8,23 @@ from functools import partial
 import numpy as np
 from PIL import Image
 from scipy import ndimage
-from scipy.special import expit, softmax
 
 from kinpose.core.candidate import Candidate
 from kinpose.core.constraints import GivenPerson
 from kinpose.core.evidence import Evidence, Refiner
-from kinpose.core.geometry import OUTWARDS, Floats, Grid, box_iou, intersection
+from kinpose.core.geometry import Floats, Grid, box_iou
 from kinpose.core.layouts import LAYOUTS
 from kinpose.core.options import SourceOptions
+from kinpose.core.prompt import Prompt
 from kinpose.evidence.joint_model import JointModel
-from kinpose.evidence.network import contract
+from kinpose.evidence.network.crops import Crop, crop_everybody
 from kinpose.evidence.network.crowd import Crowd
 from kinpose.evidence.network.presets import PEAK_THRESHOLD, PRESETS
-from kinpose.evidence.network.prompt import Prompt
 from kinpose.evidence.network.runtime import Network
-from kinpose.evidence.network.search import CONFIDENT_PEAK, SearchResult, search
+from kinpose.evidence.network.search import CONFIDENT_PEAK, Detection, SearchResult, search
 from kinpose.models.manifest import Model
 
-CONVERGED_IOU = 0.78
+MAX_CROPS = 3  # Of one anchor.
 MIN_RECROP_QUALITY = 0.2
 MIN_BLOB = 150  # In cells of the part map.
 MAX_COVERED_SHARE = 0.1
@@ -53,72 +52,49 @@ class NetworkSource:
             found = search(run, pixels, pool, config)
             crowd = Crowd(found.detections)
 
-            def describe(box: Floats, anchor: Floats | None, score: float) -> Candidate:
-                return self._describe(photo, crowd, box, anchor, score)
+            def describe(crowd: Crowd, detection: Detection) -> Crop:
+                return self._describe(photo, crowd.prompt(detection.box, detection.anchor), detection.score)
+
+            def describe_blob(box: Floats) -> Candidate:
+                return self._describe(photo, crowd.prompt(box, None), PEAK_THRESHOLD).candidate
 
             def describe_given(person: GivenPerson) -> Candidate:
-                return self._crop(photo, crowd.given_prompt(person, pixels), CONFIDENT_PEAK)[0]
+                prompt = crowd.given_prompt(person, pixels)
+                return replace(self._crop(photo, prompt, CONFIDENT_PEAK).candidate, box=prompt.box)
 
             if given is None:
-                candidates = list(pool.map(lambda d: describe(d.box, d.anchor, d.score), found.detections))
-                missed = _uncovered_boxes(found, candidates)
-                candidates += pool.map(lambda box: describe(box, None, PEAK_THRESHOLD), missed)
+                candidates = crop_everybody(found.detections, describe, pixels, pool)
+                candidates += pool.map(describe_blob, _uncovered_boxes(found, candidates))
             else:
                 candidates = list(pool.map(describe_given, given))
         budget = self._config.refine_budget
-        refiner = Refiner(partial(self._describe_flipped, photo, crowd), budget) if budget else None
+        refiner = Refiner(partial(self._describe_flipped, photo), budget) if budget else None
         joint_model = partial(self._joint_model.predict, photo) if self._joint_model else None
         return Evidence(photo, found.grid, found.parts, candidates, refiner, joint_model)
 
-    def prompt(self, photo: Image.Image, box: Floats, anchor: Floats | None) -> Candidate:
-        """Return the candidate in a rough box."""
-        candidate = self._describe(photo, Crowd([]), box, anchor, CONFIDENT_PEAK)
+    def prompt(self, photo: Image.Image, prompt: Prompt) -> Candidate:
+        """Return the candidate whom a prompt is about. Its box may be rough."""
+        candidate = self._describe(photo, prompt, CONFIDENT_PEAK).candidate
         return replace(
             candidate, external=self._joint_model.predict(photo, candidate.box) if self._joint_model else None
         )
 
-    def _describe(
-        self, photo: Image.Image, crowd: Crowd, box: Floats, anchor: Floats | None, score: float
-    ) -> Candidate:
-        """Crop a person. Each crop regresses the box, and one that was far off is taken again."""
-        for _ in range(self._config.max_crops):
-            candidate, box = self._crop(photo, crowd.prompt(box, anchor), score)
-            if candidate.quality < MIN_RECROP_QUALITY or box_iou(box, candidate.box) > CONVERGED_IOU:
+    def _describe(self, photo: Image.Image, prompt: Prompt, score: float) -> Crop:
+        """Crop a person, and again if the box that the network regresses shows that the prompt's was far off."""
+        for _ in range(MAX_CROPS):
+            found = (crop := self._crop(photo, prompt, score)).candidate
+            if found.quality < MIN_RECROP_QUALITY or box_iou(found.box, prompt.box) >= self._config.recrop_iou:
                 break
-        return candidate
+            prompt = replace(prompt, box=found.box)
+        return crop
 
-    def _describe_flipped(self, photo: Image.Image, crowd: Crowd, box: Floats, anchor: Floats | None) -> Candidate:
+    def _describe_flipped(self, photo: Image.Image, prompt: Prompt) -> Candidate:
         """Run the network on the flipped crop. Its errors differ, so averaging helps."""
-        return self._crop(photo, crowd.prompt(box, anchor), PEAK_THRESHOLD, mirrored=True)[0]
+        return self._crop(photo, prompt, PEAK_THRESHOLD, mirrored=True).candidate
 
-    def _crop(
-        self, photo: Image.Image, prompt: Prompt, detection: float, mirrored: bool = False
-    ) -> tuple[Candidate, Floats]:
-        """Run the network on one crop. Returns the candidate, and the box that it regressed."""
+    def _crop(self, photo: Image.Image, prompt: Prompt, score: float, mirrored: bool = False) -> Crop:
         canvas = self._network.crop_for(prompt, self._config.crop_patches)
-        grid, maps, whole = self._network.run(photo, canvas, prompt, mirrored)
-        candidate = Candidate(
-            box=prompt.box,
-            anchor=None if np.isnan(prompt.anchor[0]) else prompt.anchor,
-            detection_score=detection,
-            quality=float(expit(whole[-1])),
-            grid=grid,
-            heatmaps=softmax(maps["joints"], axis=(1, 2)),
-            visibility=expit(maps["shown"]),
-            presence=expit(whole[:-1]),
-            mask=softmax(maps["owner"], axis=0)[1],
-            in_front=expit(maps["front"][0]),
-            parts=softmax(maps["parts"], axis=0),
-            colours=maps["colours"].transpose(1, 2, 0).round().astype(np.uint8),
-        )
-        return candidate, intersection(_vote_box(candidate, maps["box"]), Grid.of_pixels(*photo.size).box)
-
-
-def _vote_box(candidate: Candidate, log_reach: Floats) -> Floats:
-    """Return the box that the mask's cells vote for. The cells nearest to an edge count most."""
-    votes, reach = candidate.grid.centres(), contract.reach_in_cells(log_reach)
-    edges = np.tile(votes, 2) + reach * np.tile(candidate.grid.step, 2) * OUTWARDS
-    return np.asarray(np.average(edges, (0, 1), (candidate.mask[..., None] ** 2 + 1e-9) / (reach + 3) ** 2))
+        return Crop.of(prompt, score, Grid.of_pixels(*photo.size), self._network.run(photo, canvas, prompt, mirrored))
 
 
 def _uncovered_boxes(found: SearchResult, candidates: list[Candidate]) -> list[Floats]:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from kinpose.core.geometry import Floats, area
+from kinpose.core.prompt import APPROXIMATE, EXACT, Prompt
 from kinpose.core.skeleton import JOINTS, MIRROR, OKS_SIGMAS, Flag, both
-from kinpose.evidence.network.prompt import APPROXIMATE, EXACT, Prompt
 from kinpose.training.network.targets import anchor_of
 from kinpose.training.network.view import View
 

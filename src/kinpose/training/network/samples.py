@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinpose.core.geometry import Floats, area
+from kinpose.core.prompt import Prompt
 from kinpose.core.skeleton import BODY_SHARE_OF_BOX, HIPS, JOINTS, Flag
 from kinpose.errors import LabelError
 from kinpose.evidence.network import contract
-from kinpose.evidence.network.prompt import Prompt
+from kinpose.evidence.network.prompt import render
 from kinpose.training.network.affine import Affine
 from kinpose.training.network.noisy_prompts import noisy_box, noisy_prompt
 from kinpose.training.network.packs import Record
@@ -160,7 +161,7 @@ def _render_crop(spec: CropSpec, size: tuple[int, int], rng: np.random.Generator
     return {
         **targets,
         "photo": augment_colours(view, rng),
-        "prompt": prompt.render(size),
+        "prompt": render(prompt, size),
         "own_reach": box_distances(view, true_box),
         "joints": joints,
         "area": np.array(BODY_SHARE_OF_BOX * area(true_box).clip(16)),

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinpose.core.geometry import Floats, inside
+from kinpose.core.geometry import Floats, inside, segment_distance
 from kinpose.core.skeleton import BONES, FACE, HIPS, SHOULDERS, SIDES, Flag, Part, both
 from kinpose.evidence.network.contract import touching
-from kinpose.evidence.network.prompt import segment_distance
 from kinpose.training.network.affine import Affine
 from kinpose.training.network.packs import UNKNOWN, Record
 from kinpose.training.network.targets import anchor_of
@@ -64,10 +63,10 @@ class Guest:
 
 
 class GuestPool:
-    """The masked people who are large and whole enough to paste."""
+    """All the `pasteable` people of some photos."""
 
     def __init__(self, records: Sequence[Record]) -> None:
-        self._people = [(record, person) for record in records for person in _pasteable(record)]
+        self._people = [(record, person) for record in records for person in pasteable(record)]
 
     def draw(self, record: Record, host: int, rng: np.random.Generator) -> Guest | None:
         """Choose somebody, and a place where they touch the host. Returns None if none is found."""
@@ -75,7 +74,7 @@ class GuestPool:
         if not self._people or not (torso := torso_length(host_joints)):
             return None
         # People of one photo share its light, and often its clothes, so colour cannot tell them apart.
-        lookalikes = _pasteable(record) if rng.random() < LOOKALIKE_SHARE else []
+        lookalikes = pasteable(record) if rng.random() < LOOKALIKE_SHARE else []
         in_a_row, child = rng.random() < ROW_SHARE, rng.random() < CHILD_SHARE
         for _ in range(TRIES):
             source, person = (
@@ -125,7 +124,8 @@ def _chest(joints: Floats) -> Floats:
     return weights @ joints[[*SHOULDERS, *HIPS], :2] / weights.sum() if weights.any() else np.full(2, np.nan)
 
 
-def _pasteable(record: Record) -> list[int]:
+def pasteable(record: Record) -> list[int]:
+    """Return the masked people who are large and whole enough to paste."""
     visible = record.joints[..., 2] == Flag.VISIBLE
     whole = visible[:, SHOULDERS].all(axis=1) & visible[:, FACE].any(axis=1) & (visible.sum(axis=1) >= MIN_GUEST_JOINTS)
     return [int(i) for i in np.flatnonzero(whole & record.masked) if torso_length(record.joints[i]) > MIN_GUEST_TORSO]
@@ -157,5 +157,5 @@ def _forearms(view: View, person: int, start_share: float) -> Mask:
         if elbow[2] > Flag.ABSENT and wrist[2] == Flag.VISIBLE:
             bone = (wrist - elbow)[:2]
             tip = wrist[:2] + HAND_LENGTH * bone / max(np.hypot(*bone) / max(torso, 1), 0.4)
-            near |= segment_distance(xs, ys, elbow[:2] + start_share * bone, tip) < FOREARM_RADIUS * torso
+            near |= segment_distance(xs, ys[:, None], elbow[:2] + start_share * bone, tip) < FOREARM_RADIUS * torso
     return np.asarray(near & (view.owners == person + 1))

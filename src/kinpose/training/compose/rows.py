@@ -1,21 +1,18 @@
-"""Group photos made of people cut out of labelled ones, so that the order and every hidden joint are known."""
+"""Rows of people who are cut out of labelled photos, so that the order and every hidden joint are known."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageFilter, ImageOps
-from pycocotools import mask as rle
 
-from kinpose._utils.files import write_text
 from kinpose.core.geometry import Floats, Grid, inside
 from kinpose.core.skeleton import COCO_JOINTS, HIPS, MIRROR, NOSE, SHOULDERS, Flag, both
 from kinpose.datasets.coco import CocoPhoto, LabelledPerson
 from kinpose.errors import LabelError
 from kinpose.io.photo import read_photo
+from kinpose.training.compose.writer import Annotation, Composed, keypoint_fields, mask_fields
 
 WIDTH = 640
 MIN_TORSO = 45  # In pixels of the source.
@@ -61,32 +58,18 @@ class Cutout:
         return Grid.of_pixels(*self.image.size).read(np.asarray(self.image)[..., 3] > 127, xy)
 
 
-def write_groups(
-    photos: Sequence[CocoPhoto], grounds: Sequence[Path], out: Path, count: int, seed: int
-) -> Iterator[Path]:
-    """Write a set of the kind `coco`, whose people also have a `depth`. Yields each photo as it is written."""
+def compose_rows(photos: Sequence[CocoPhoto], grounds: Sequence[Path], count: int, seed: int) -> Iterator[Composed]:
+    """Yield groups in one or two rows, whose people also have a `depth`. Raises `LabelError` if nobody serves."""
     cutouts = [_cut(photo, person) for photo in photos for person in photo.people if _is_usable(person, photo)]
     if not cutouts or not grounds:
         raise LabelError("composing needs a background, and an upright person with a mask, a face, shoulders and hips")
-    (out / "images").mkdir(parents=True)
-    images, annotations = [], []
-    for id in range(1, count + 1):
-        rng = np.random.default_rng([seed, id])
+    for number in range(1, count + 1):
+        rng = np.random.default_rng([seed, number])
         people = _arrange(cutouts, rng)
         photo = ImageOps.fit(read_photo(grounds[int(rng.integers(len(grounds)))]).image, people[0].image.size)
         for person in people[::-1]:
             photo.paste(person.image, mask=person.image)
-        photo.save(path := out / "images" / f"group-{id}.jpg", quality=85)
-        images.append({"id": id, "file_name": path.name, "width": photo.width, "height": photo.height})
-        annotations += [annotation | {"image_id": id} for annotation in _labels(people)]
-        yield path
-    document = {
-        "info": {"description": "Groups composed by kinpose"},
-        "images": images,
-        "annotations": [annotation | {"id": id} for id, annotation in enumerate(annotations, 1)],
-        "categories": [{"id": 1, "name": "person", "keypoints": COCO_JOINTS}],
-    }
-    write_text(out / "labels.json", json.dumps(document))
+        yield photo, list(_labels(people))
 
 
 def _is_usable(person: LabelledPerson, photo: CocoPhoto) -> bool:
@@ -126,21 +109,11 @@ def _arrange(cutouts: list[Cutout], rng: np.random.Generator) -> list[Cutout]:
     return people
 
 
-def _labels(people: list[Cutout]) -> Iterator[dict[str, Any]]:
+def _labels(people: list[Cutout]) -> Iterator[Annotation]:
     pixels = Grid.of_pixels(*people[0].image.size)
     covered = np.zeros((pixels.rows, pixels.columns), bool)
     for depth, person in enumerate(people):
         xy, whole = person.joints[:, :2].round(), np.asarray(person.image)[..., 3] > 127
         flags = np.minimum(person.joints[:, 2], Flag.VISIBLE - pixels.read(covered, xy)) * inside(xy, pixels.box)
-        outline = rle.encode(np.asfortranarray(whole & ~covered, np.uint8))
+        yield {"depth": depth} | mask_fields(whole & ~covered) | keypoint_fields(xy, flags)
         covered |= whole
-        yield {
-            "category_id": 1,
-            "iscrowd": 0,
-            "depth": depth,
-            "bbox": rle.toBbox(outline).tolist(),
-            "area": int(rle.area(outline)),
-            "keypoints": np.c_[xy * (flags > 0)[:, None], flags].astype(int).ravel().tolist(),
-            "num_keypoints": int((flags > 0).sum()),
-            "segmentation": outline | {"counts": outline["counts"].decode()},
-        }
