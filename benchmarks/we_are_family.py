@@ -37,7 +37,10 @@ LIMIT = 100_000  # Of the orders counted in one group.
 # Every joint's flag is then "seen", and stays so.
 BLIND = CALIBRATION.replace(thresholds=replace(CALIBRATION.thresholds, seen=0))
 SINGLE_PERSON = ("double_counting", "fill", "symmetry")
-OCCLUSION, BETWEEN_PEOPLE = ("occlusion_prior", "transitions"), ("exclusion", "own_pixels", "own_joints")
+OCCLUSION, BETWEEN_PEOPLE = (
+    ("occlusion_prior", "transitions"),
+    ("exclusion", "shared_joints", "reward", "own_pixels", "own_joints"),
+)
 LADDER = {  # Each rung's calibration, and the terms that it lacks.
     "1PS": (BLIND, SINGLE_PERSON + OCCLUSION + BETWEEN_PEOPLE),
     "1PS+addU": (BLIND, OCCLUSION + BETWEEN_PEOPLE),
@@ -107,7 +110,7 @@ def occlusion(folder):
             errors[rung] += [
                 limb_errors(p, chosen[n].xy[0], chosen[n].seen[0] | (calibration is BLIND)) for p, n in found
             ]
-        poses = [SOLVER.pose(graph, *pair) for pair in enumerate(chosen)]
+        poses = [SOLVER.pose(graph, person, chosen) for person in everybody]
         errors["with calibrated visibility"] += [limb_errors(p, poses[n].xy, poses[n].seen) for p, n in found]
 
         best, truths = [pose.xy for pose in poses], dict(true_priors(photo, pixels))

@@ -134,13 +134,13 @@ class Pipeline:
     @cached_property
     def occlusion(self) -> OcclusionModel:
         """The occlusion stage."""
-        threshold = self.calibration.thresholds.label
+        threshold, limbs = self.calibration.thresholds.label, self.calibration.limbs
         if not self.group:
-            return OcclusionModel(self.calibration.in_front, ranked_pairs, threshold)
+            return OcclusionModel(self.calibration.in_front, ranked_pairs, threshold, limbs)
         if not self.crf:
-            return OcclusionModel(self.group.in_front, max_weight_order, threshold)
+            return OcclusionModel(self.group.in_front, max_weight_order, threshold, limbs)
         visibility = VisibilityModel(self.crf.visibility, self.crf.visibility_threshold, self.calibration.placed)
-        return OcclusionModel(self.crf.in_front, max_weight_order, threshold, visibility)
+        return OcclusionModel(self.crf.in_front, max_weight_order, threshold, limbs, visibility)
 
     @property
     def fitted_sha256(self) -> str:

@@ -16,7 +16,7 @@ from kinpose.corrections import (
 from kinpose.editing.matching import is_somebody_new
 from kinpose.evaluation.benchmark import keypoints_of
 from kinpose.evaluation.consistency import contradictions
-from kinpose.evidence.network.runtime import Network
+from kinpose.evidence.network.source import NetworkSource
 from kinpose.io.batch import run_jobs
 from kinpose.io.discovery import find_jobs
 
@@ -46,8 +46,8 @@ def square(x, y, half):
     return [(x - half, y - half), (x + half, y - half), (x + half, y + half), (x - half, y + half)]
 
 
-def test_a_moved_joint_stays_there_and_needs_no_network(editor, solve, ids, monkeypatch):
-    monkeypatch.delattr(Network, "run")
+def test_a_moved_joint_stays_there_and_needs_no_new_search(editor, solve, ids, monkeypatch):
+    monkeypatch.delattr(NetworkSource, "gather")
     left, right = map(solve(MoveJoint(ids[0], "left_wrist", 300.5, 200)).person, ids)
     wrist = left.joints["left_wrist"]
     assert (wrist.x, wrist.y, wrist.score, left.edited, right.edited) == (300.5, 200, 1, True, False)

@@ -1,6 +1,7 @@
 """A correction changes what it bears on and nothing else, and earlier ones hold."""
 
 from dataclasses import replace
+from math import dist
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from doll_estimator import FAMILY, DollEstimator
 from dolls import Group, doll
 
 from kinpose import Part, Scene
-from kinpose.core.skeleton import BONES, JOINTS, Keypoint
+from kinpose.core.skeleton import BONES, JOINTS, Keypoint, without_side
 from kinpose.corrections import AddPerson, GiveRegion, MarkJoint, MoveJoint, PutInFront, RemovePerson, SwapSides
 from kinpose.editing.editor import Editor
 from kinpose.editing.history import History
@@ -19,6 +20,7 @@ from kinpose.occlusion.depth_cues import touching_pairs
 
 ESTIMATOR = DollEstimator()
 SCENE = ESTIMATOR.estimate(FAMILY.photo())
+ARM = [JOINTS.index("left_elbow"), JOINTS.index("left_wrist")]
 YS, XS = np.mgrid[:240, :320]
 
 
@@ -62,6 +64,21 @@ def random_correction(rng, scene):
     return choices[rng.choice(7, p=[0.25, 0.2, 0.1, 0.15, 0.2, 0.05, 0.05])]
 
 
+def moved_joints(before, after):
+    both = set(before.front_to_back) & set(after.front_to_back)
+    return [(id, name) for id in sorted(both) for name in JOINTS if at(id, name, before) != at(id, name, after)]
+
+
+def has_taken(correction, id, name, before):
+    """Whether a joint is of a limb whose end lay where a neighbour's joint of that kind was dropped."""
+    kind = without_side(getattr(correction, "joint", ""))
+    end = f"{name.split('_')[0]}_{kind}"
+    same_limb = {without_side(name), kind} <= {"elbow", "wrist"} or {without_side(name), kind} <= {"knee", "ankle"}
+    return (
+        same_limb and isinstance(correction, MoveJoint) and dist(at(id, end, before), (correction.x, correction.y)) < 11
+    )
+
+
 def may_change(correction, before, after):
     """The pixels that a correction may touch, worked out apart from the code under test."""
     match correction:
@@ -70,6 +87,14 @@ def may_change(correction, before, after):
         case MoveJoint(person, joint) | MarkJoint(person, joint):
             ends = [JOINTS[end] for bone in BONES.values() if JOINTS.index(joint) in bone for end in bone] or [joint]
             points = [at(person, end, scene) for end in ends for scene in (before, after)]
+            points += [
+                at(id, JOINTS[end], scene)
+                for id, name in moved_joints(before, after)
+                for bone in BONES.values()
+                if JOINTS.index(name) in bone
+                for end in bone
+                for scene in (before, after)
+            ]
             return near(shapely.MultiPoint(points).convex_hull, 26) & (before.mask(person) | after.mask(person))
         case SwapSides(person) | RemovePerson(person):
             return before.mask(person)
@@ -100,6 +125,8 @@ def test_random_corrections_stay_local_and_consistent(solve, seed):
             new = after.person(old.id)
             assert (new.score, new.edited) == (old.score, old.edited)
             for name, joint in old.joints.items():
+                if has_taken(correction, old.id, name, before):
+                    continue
                 assert at(new, name, after) == (joint.x, joint.y)
                 assert new.joints[name] == joint or around.distance(shapely.Point(joint.x, joint.y)) < 6
         if not isinstance(correction, PutInFront):
@@ -162,6 +189,43 @@ def test_pixels_follow_a_moved_joint_within_its_limb_alone():
     scene = ESTIMATOR.edit(spoilt).solve(MoveJoint(4, "left_wrist", *np.add(at(4, "left_wrist"), (0, 6))))
     assert scene.mask(4)[lost & (XS > 265)].mean() > 0.8
     assert not scene.mask(4)[lost & (XS < 265)].any()
+
+
+class Robbed(DollEstimator):
+    """1 has an arm across 2, who takes it for their own. Only a prompt with 1's wrist puts the maps of 1 right."""
+
+    def __init__(self):
+        owner, thief = doll(100, 30, 200), doll(150, 30, 200)
+        usual, owner[ARM] = owner[ARM], [(138, 88), (160, 106)]
+        self.truth, mistaken = Group([owner, thief, doll(270, 30, 150)]), [owner.copy(), thief.copy()]
+        mistaken[0][ARM], mistaken[1][ARM] = usual, owner[ARM]
+        super().__init__(Group([*mistaken, self.truth.dolls[2]]))
+
+    def prompt(self, photo, prompt):
+        told = np.allclose(prompt.joints[ARM[1]], self.truth.dolls[0][ARM[1]])
+        return self.truth.candidate(0) if told else super().prompt(photo, prompt)
+
+
+def test_a_dragged_wrist_brings_its_elbow_and_its_pixels_and_the_thief_lets_go():
+    scene = (robbed := Robbed()).estimate(robbed.truth.photo())
+    owner, thief, bystander = (robbed.group.found(scene, n).id for n in range(3))
+    elbow, wrist = robbed.truth.dolls[0][ARM]
+    assert (scene.person(thief).joints["left_wrist"].state, scene.person_image[97, 149]) == ("visible", thief)
+
+    after = robbed.edit(scene).solve(MoveJoint(owner, "left_wrist", *wrist))
+    assert dist(at(owner, "left_elbow", after), elbow) < 1
+    assert [after.person(owner).joints[name].state for name in ("left_elbow", "left_wrist")] == ["visible"] * 2
+    assert (after.person_image[97, 149], after.part_image[97, 149]) == (owner, Part.LEFT_FOREARM)
+    assert after.person(thief).joints["left_wrist"].state == "unknown"
+    assert {name for _, name in moved_joints(scene, after)} == {"left_elbow", "left_wrist"}
+    assert (after.person(bystander), list(contradictions(after))) == (scene.person(bystander), [])
+
+    for settled in (
+        MarkJoint(owner, "left_elbow", "hidden"),
+        MoveJoint(owner, "left_elbow", *at(owner, "left_elbow", scene)),
+    ):
+        held = robbed.edit(scene).solve([settled, MoveJoint(owner, "left_wrist", *wrist)])
+        assert at(owner, "left_elbow", held) == at(owner, "left_elbow", scene)
 
 
 def test_a_guess_follows_the_joint_that_it_hangs_from():

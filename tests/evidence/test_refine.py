@@ -15,8 +15,8 @@ GROUP = Group([doll(70, 20, 200), doll(240, 30, 180)])
 def refinable(candidates, boxes, budget=9):
     """Evidence whose source describes, when asked again, whichever doll fits the box."""
 
-    def query(box, anchor):
-        boxes.append(box)
+    def query(prompt):
+        boxes.append(box := prompt.box)
         return GROUP.candidate(max(GROUP.seen, key=lambda index: box_iou(box, GROUP.box(index))))
 
     return replace(GROUP.evidence(candidates), refiner=Refiner(query, budget))

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -12,8 +13,8 @@ from kinpose.pipeline import Pipeline
 
 pytest.importorskip("pycocotools")
 
-from kinpose.core.geometry import Grid
-from kinpose.core.skeleton import JOINTS, KIND_OF_PART, Flag
+from kinpose.core.geometry import Grid, inside
+from kinpose.core.skeleton import JOINTS, KIND_OF_PART, WRISTS, Flag
 from kinpose.core.window import BodyWindow
 from kinpose.datasets.coco import read_coco
 from kinpose.evaluation.occlusion import known_order
@@ -60,10 +61,10 @@ def test_the_group_model_learns_duplicates_order_and_priors(labelled, tmp_path):
 def test_constraint_generation_weighs_the_terms_that_help_and_no_other():
     """`fill` tells the right puppet, `symmetry` is noise, and only exclusion settles who yields in each pair."""
     rng, column = np.random.default_rng(0), weights.TERMS.index
-    terms = np.zeros((120, 2, len(weights.TERMS) - 1))
+    terms = np.zeros((120, 2, weights.UNARY))
     terms[:, 1, column("position")] = rng.uniform(0.1, 1, 120)  # The wrong puppet leads.
     terms[:60, 0, column("fill")], terms[:, :, column("symmetry")] = 1, rng.normal(size=(120, 2))
-    exclusions = {(n, n + 1): np.array([[0.0, 1], [1, 2]]) for n in range(60, 120, 2)}
+    exclusions = {(n, n + 1): np.array([[[0.0, 1], [1, 2]], [[0, 0], [0, 0]]]) for n in range(60, 120, 2)}
     problem = weights.Problem(terms, [np.array([0.0, 0.2])] * 120, exclusions)
     found = weights.best_of(problem, [weights.generate_constraints(problem, start) for start in weights.grid_points()])
     assert problem.loss(weights.grid_points()[0]) == pytest.approx(0.2)
@@ -106,6 +107,19 @@ def test_the_model_of_two_labels_has_weights_of_its_own_and_no_parts(labelled):
 def test_the_search_for_smoothing_has_no_edge_and_ignores_small_gains():
     assert climb(lambda steps: -abs(steps[0] + 2) - abs(steps[1] - 7)) == (-2, 7)
     assert climb(lambda steps: 0.1 * steps[1]) == (0, 0)
+
+
+def test_composed_hugs_have_a_seen_wrist_on_the_other_person(command, tmp_path):
+    source = write_set(tmp_path / "source", [Group([doll(150, 20, 200)]), Group([doll(170, 30, 180)])])
+    assert "either" in command("train", "compose", source, "--out", tmp_path / "hugs").stderr
+    assert command("train", "compose", source, "--hugs", "--out", tmp_path / "hugs", "--count", 4).returncode == 0
+    for photo in (photos := read_coco(tmp_path / "hugs/labels.json", tmp_path / "hugs/images")):
+        pixels, reaching = Grid.of_pixels(*photo.open().size), 0
+        for person, other in permutations(photo.people):
+            wrists = person.joints[WRISTS][person.joints[WRISTS, 2] == Flag.VISIBLE, :2]
+            reaching += (inside(wrists, other.box) & pixels.read(person.mask(), wrists)).sum()
+        assert (len(photo.people), reaching > 0) == (2, True)
+    assert len(photos) == 4
 
 
 def test_composed_groups_know_their_order_and_their_hidden_joints(command, tmp_path):

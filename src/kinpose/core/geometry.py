@@ -4,6 +4,7 @@ A box is x0, y0, x1, y1. Photo coordinates put the centre of the top-left pixel 
 -0.5.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -127,6 +128,12 @@ def area(box: Floats) -> Floats:
 def intersection(box: Floats, other: Floats) -> Floats:
     """Intersect (..., 4) boxes. Where they do not meet, the result is inverted."""
     return np.concatenate([np.maximum(box[..., :2], other[..., :2]), np.minimum(box[..., 2:], other[..., 2:])], axis=-1)
+
+
+def bounds(shapes: Sequence[Floats]) -> Floats:
+    """Return the box round some boxes and arrays of (..., 2) points."""
+    corners = np.vstack([np.reshape(shape, (-1, 2)) for shape in shapes])
+    return np.asarray(np.r_[corners.min(axis=0), corners.max(axis=0)])
 
 
 def box_iou(box: Floats, other: Floats) -> Floats:

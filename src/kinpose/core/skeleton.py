@@ -36,6 +36,8 @@ MIRROR = joints(*map(_opposite, JOINTS))
 NOSE, HEAD_TOP, NECK = joints("nose", "head_top", "neck")
 FACE = [NOSE, *both("eye"), *both("ear")]
 SHOULDERS, HIPS = both("shoulder"), both("hip")
+ELBOWS, WRISTS = both("elbow"), both("wrist")
+ARMS, LEGS = ELBOWS + WRISTS, both("knee") + both("ankle")  # The joints that move freely.
 
 # COCO's annotator spread for each joint. It has no head top or neck, which get a middling one.
 OKS_SIGMAS = np.array([26, 25, 25, 35, 35, 79, 79, 72, 72, 62, 62, 107, 107, 87, 87, 89, 89, 60, 60]) / 1000

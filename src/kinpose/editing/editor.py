@@ -1,4 +1,4 @@
-"""`Editor`: a scene's evidence, kept so that the model can follow up corrections without a new run of the network."""
+"""`Editor`: a scene's evidence, kept so that the model can follow up a correction with one crop at most."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,16 +12,21 @@ from kinpose.core.arguments import several
 from kinpose.core.candidate import Candidate, max_mask
 from kinpose.core.constraints import Constraints, GivenPerson
 from kinpose.core.evidence import PromptableSource
+from kinpose.core.geometry import Floats
 from kinpose.core.prompt import Prompt
-from kinpose.corrections import AddPerson, Correction, RemovePerson
+from kinpose.core.skeleton import JOINTS
+from kinpose.corrections import AddPerson, Correction, MoveJoint, RemovePerson
 from kinpose.editing.direct import apply_directly
+from kinpose.editing.followers import Followers
 from kinpose.editing.history import History
 from kinpose.editing.ledger import given_orders, uncorrected
-from kinpose.editing.matching import as_given, candidate_at, match_candidates
+from kinpose.editing.matching import as_given, candidate_at, match_candidates, prompt_with, user_positions
+from kinpose.editing.pixels import is_nudge
 from kinpose.editing.reach import Reach, reach_of, take_within
 from kinpose.pipeline import Pipeline
-from kinpose.scene import Person, Scene
+from kinpose.scene import Person, Point, Scene
 
+TOLD_CANDIDATES = 32  # That are kept, of about a megabyte each.
 CONTESTED_THRESHOLD = 0.15  # On the front person's mask, from which they take a cell from the one behind.
 
 
@@ -43,7 +48,10 @@ class Editor:
             matches = evidence.candidates
         self._evidence = replace(evidence, refiner=None, joint_model=None)
         self._candidates = dict(zip(original.front_to_back, matches, strict=True))
-        self._prompt = lru_cache(lambda box, face: source.prompt(photo, Prompt(np.array(box) - 0.5, np.array(face))))
+        self._prompt = lru_cache(TOLD_CANDIDATES)(self._newcomer)
+        self._told = lru_cache(TOLD_CANDIDATES)(self._with_joints)
+        self._given = {person.id: _user_joints(person) for person in original}
+        self._followers = Followers(self._candidate, evidence.pixels, pipeline.calibration)
         self._painted = self._unexplained_pixels(original) if original.edited else None
         if scene.provisional:
             scene = History(original).solve(scene.corrections, self.step).as_reviewed(scene.reviewed)
@@ -59,22 +67,27 @@ class Editor:
 
     def step(self, scene: Scene, correction: Correction) -> Scene:
         """Return any scene of this photo with one more checked correction, which has spread as far as it reaches."""
-        after = apply_directly(scene, correction)
+        after, seen = apply_directly(scene, correction), []
+        if isinstance(drag := correction, MoveJoint) and not is_nudge(
+            scene.person(drag.person), drag.joint, drag.x, drag.y
+        ):
+            after, is_seen = self._followers.apply(scene, after, drag.person, JOINTS.index(drag.joint))
+            seen = [drag.joint] * is_seen
         reach = reach_of(correction, scene, after)
         if reach and self._painted is not None and not isinstance(correction, AddPerson):
             reach = replace(reach, area=reach.area.where(~self._painted[reach.area.window]))
         if reach is None or not reach.area.mask.any():
             return after
-        return take_within(reach, after, self._propose(scene, after, correction, reach))
+        return take_within(reach, after, self._propose(scene, after, correction, reach, seen))
 
-    def _propose(self, before: Scene, scene: Scene, correction: Correction, reach: Reach) -> Scene:
-        """Solve the people within reach again, with their joints held but for those that may move."""
+    def _propose(self, before: Scene, scene: Scene, correction: Correction, reach: Reach, seen: list[str]) -> Scene:
+        """Solve the people within reach again, with their joints held. Its owner's joints in `seen` are visible."""
         people, orders = reach.people(scene), given_orders(scene)
         if isinstance(correction, RemovePerson):
             # They stay in, behind everybody. Or else a bystander's whole body would go to their neighbour.
             orders += [(person.id, correction.person) for person in people]
             people.append(before.person(correction.person))
-        given = [as_given(person, free=reach.joints.get(person.id, ())) for person in people]
+        given = [as_given(person, seen if person.id == reach.owner else ()) for person in people]
         candidates = {person.id: self._candidate(person) for person in people}
         if isinstance(correction, AddPerson):
             others = replace(self._evidence, candidates=list(candidates.values()))
@@ -93,8 +106,27 @@ class Editor:
         return np.asarray(own.person_image != scene.person_image)
 
     def _candidate(self, person: Person) -> Candidate:
-        nose = person.joints["nose"]
-        return self._candidates.get(person.id) or self._prompt(person.box, (nose.x, nose.y))
+        """Return a person's maps: the scene's own, or new ones if a user has since placed any of their joints."""
+        if person.id not in self._candidates:
+            return self._prompt(person.box, (person.joints["nose"].x, person.joints["nose"].y), _user_joints(person))
+        joints = _user_joints(person)
+        return self._candidates[person.id] if joints == self._given[person.id] else self._told(person.id, joints)
+
+    def _newcomer(self, box: tuple[int, ...], face: Point, joints: bytes) -> Candidate:
+        return self._source.prompt(self._evidence.photo, Prompt(np.array(box) - 0.5, np.array(face), _unpacked(joints)))
+
+    def _with_joints(self, id: int, joints: bytes) -> Candidate:
+        prompt = prompt_with(_unpacked(joints), self._candidates[id], self._evidence.candidates, self._evidence.pixels)
+        return self._source.prompt(self._evidence.photo, prompt)
+
+
+def _user_joints(person: Person) -> bytes:
+    """Return the positions that a user gave, in a form that can be a key."""
+    return user_positions(person).tobytes()
+
+
+def _unpacked(joints: bytes) -> Floats:
+    return np.frombuffer(joints).reshape(-1, 2)
 
 
 def _contested(front: Candidate, back: Candidate) -> tuple[Candidate, Candidate]:

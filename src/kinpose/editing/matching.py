@@ -1,6 +1,6 @@
 """Finding the candidates for the people of a finished scene, and for somebody whom it missed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from kinpose.core.candidate import Candidate, max_mask
 from kinpose.core.constraints import FixedJoints, GivenPerson
 from kinpose.core.evidence import Evidence, PromptableSource
-from kinpose.core.geometry import Floats, area, intersection
+from kinpose.core.geometry import Floats, Grid, area, bounds, inside, intersection
 from kinpose.core.prompt import Prompt
 from kinpose.core.skeleton import BODY_SHARE_OF_BOX, JOINTS, NOSE, Flag, keypoint_oks
 from kinpose.decode.keypoints import decode_peaks
@@ -21,21 +21,38 @@ MIN_NEWCOMER_SCORE = 0.3
 SCALES = (0.5, 1, 2)  # Tried for an added person, against the nearest person's size.
 
 
-def as_given(person: Person, free: Collection[str] = ()) -> GivenPerson:
-    """Return a constraint that holds a person's joints where they are, but for those that are `free`.
+def as_given(person: Person, seen: Collection[str] = ()) -> GivenPerson:
+    """Return a constraint that holds a person's joints where they are.
 
-    It has the states that a user set, and no joint without a place gains one.
+    It has the states that a user set, those in `seen` are visible, and no joint without a place gains one.
     """
     fixed = FixedJoints.none()
     for index, name in enumerate(JOINTS):
         joint = person.joints[name]
-        if (joint.state in PLACED or is_fixed(joint)) and name not in free:
+        if joint.state in PLACED or is_fixed(joint):
             fixed.xy[index], fixed.confidence[index] = (joint.x, joint.y), joint.score
         if joint.state not in PLACED:
             fixed.flags[index] = Flag.ABSENT
+        elif name in seen:
+            fixed.flags[index] = Flag.VISIBLE
         elif is_marked(joint):
             fixed.flags[index] = Flag.VISIBLE if joint.state == "visible" else Flag.HIDDEN
     return GivenPerson(person.id, np.array(person.box) - 0.5, fixed)
+
+
+def user_positions(person: Person) -> Floats:
+    """Return the (19, 2) positions that a user gave, with NaN for the others."""
+    return np.where([[is_fixed(person.joints[name])] for name in JOINTS], positions(person), np.nan)
+
+
+def prompt_with(xy: Floats, candidate: Candidate, others: Sequence[Candidate], pixels: Grid) -> Prompt:
+    """Return the prompt for a candidate with a user's (19, 2) joints, which are NaN where none is given."""
+    box = bounds([candidate.box, xy[inside(xy, pixels.box)]])
+    near = [other for other in others if other is not candidate and area(intersection(other.box, box))]
+    anchors = np.reshape([other.anchor for other in near if other.anchor is not None], (-1, 2))
+    return Prompt(
+        box, np.full(2, np.nan) if candidate.anchor is None else candidate.anchor, xy, neighbour_anchors=anchors
+    )
 
 
 def match_candidates(scene: Scene, evidence: Evidence) -> list[Candidate] | None:

@@ -1,17 +1,16 @@
 """Who and what a correction bears on, beyond what it says. This is the one place that decides it."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from kinpose.core.geometry import area, intersection
-from kinpose.core.skeleton import BONES, JOINTS, PARENT
+from kinpose.core.skeleton import BONES, JOINTS
 from kinpose.corrections import AddPerson, Correction, MarkJoint, MoveJoint, PutInFront, RemovePerson
 from kinpose.editing.ledger import PLACED, given_regions, is_fixed, is_marked, next_id
-from kinpose.editing.merge import with_joints, with_pixels
+from kinpose.editing.merge import with_pixels
 from kinpose.editing.pixels import Area, is_nudge, near_segments, positions, size_of, spot_radius, within_outline
 from kinpose.scene import Person, Scene
 
@@ -26,13 +25,11 @@ class Reach:
         area: the pixels that may change.
         owner: whose they must be, before or after, to change. 0 is the background.
         grain: in pixels. A change of owner that is thinner than this is noise along an edge, and is left out.
-        joints: by id, the joints that may move.
     """
 
     area: Area
     owner: int
     grain: float = 0
-    joints: Mapping[int, Collection[str]] = field(default_factory=dict)
 
     def people(self, scene: Scene) -> list[Person]:
         """Return those who have a say in the area, and so are solved again."""
@@ -40,10 +37,10 @@ class Reach:
 
 
 def reach_of(correction: Correction, before: Scene, after: Scene) -> Reach | None:
-    """Return what a correction bears on, given the scene before and after its direct effect. None if that is all."""
+    """Return what a correction bears on, given the scene before and after its joints moved. None if that is all."""
     match correction:
         case MoveJoint(id, name, x, y) if not is_nudge(before.person(id), name, x, y):
-            return _limb_reach(before.person(id), after.person(id), JOINTS.index(name), after)
+            return _limb_reach(id, before, after)
         case MarkJoint(id, name, "hidden" | "unknown"):
             # Take back the spot that the joint may have got for being marked visible.
             joint, radius = before.person(id).joints[name], spot_radius(before.person(id))
@@ -58,18 +55,24 @@ def reach_of(correction: Correction, before: Scene, after: Scene) -> Reach | Non
     return None
 
 
-def _limb_reach(old: Person, new: Person, joint: int, scene: Scene) -> Reach | None:
-    """Return the bones that end in a joint, where they were and where they are, and the mere guesses beyond it."""
-    bones = [ends for ends in BONES.values() if joint in ends]
-    segments = [(xy[near], xy[far]) for xy in (positions(old), positions(new)) for near, far in bones]
+def _limb_reach(id: int, before: Scene, after: Scene) -> Reach | None:
+    """Return the bones of which an end has moved, anybody's, where they were and where they are."""
+    segments = []
+    for old, new in zip(before, after, strict=True):
+        for person, xy, other in ((old, positions(old), positions(new)), (new, positions(new), positions(old))):
+            moved = {
+                joint for joint, name in enumerate(JOINTS) if xy[joint] != other[joint] and _has_place(person, name)
+            }
+            segments += [(xy[near], xy[far]) for near, far in BONES.values() if moved & {near, far}]
     if not segments:
         return None
-    beyond = [joint]
-    for child, parent in PARENT.items():
-        if parent in beyond and (own := new.joints[JOINTS[child]]).state not in PLACED and not is_fixed(own):
-            beyond.append(child)
-    limb = Area.around(scene, segments, LIMB_SHARE * size_of(new))
-    return Reach(limb, new.id, spot_radius(new), {new.id: [JOINTS[child] for child in beyond[1:]]})
+    return Reach(
+        Area.around(after, segments, LIMB_SHARE * size_of(after.person(id))), id, spot_radius(after.person(id))
+    )
+
+
+def _has_place(person: Person, name: str) -> bool:
+    return person.joints[name].state in PLACED or is_fixed(person.joints[name])
 
 
 def take_within(reach: Reach, scene: Scene, proposal: Scene) -> Scene:
@@ -82,12 +85,8 @@ def take_within(reach: Reach, scene: Scene, proposal: Scene) -> Scene:
     if reach.owner and reach.owner not in scene.front_to_back:
         scene = _with_newcomer(scene, proposal, reach.owner)
         unsettled = unsettled if unsettled.mask.any() else free  # Everybody has pixels.
-    people = (
-        with_joints(person, {name: proposal.person(person.id).joints[name] for name in reach.joints.get(person.id, ())})
-        for person in scene
-    )
     changed = unsettled.where((old == new) | _without_slivers(unsettled.mask & (old != new), reach.grain))
-    return with_pixels(replace(scene, people=tuple(people)), changed, new, proposal.part_image[window])
+    return with_pixels(scene, changed, new, proposal.part_image[window])
 
 
 def _settled(scene: Scene, within: Area) -> NDArray[np.bool_]:

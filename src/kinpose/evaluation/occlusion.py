@@ -8,7 +8,7 @@ from scipy.ndimage import maximum_filter
 from scipy.optimize import linear_sum_assignment
 
 from kinpose.core.geometry import Floats, Grid
-from kinpose.core.skeleton import COCO_JOINTS, LIMBS, Flag, keypoint_oks
+from kinpose.core.skeleton import ARMS, COCO_JOINTS, LEGS, LIMBS, MIRROR, Flag, keypoint_oks
 from kinpose.datasets.coco import LabelledPerson
 
 MATCHING_OKS = 0.5
@@ -42,6 +42,21 @@ def limb_errors(person: LabelledPerson, xy: Floats, seen: NDArray[np.bool_]) -> 
     length = np.linalg.norm(wanted[:, 0, :2] - wanted[:, 1, :2], axis=1)
     error = np.linalg.norm(xy[LIMB_ENDS] - wanted[..., :2], axis=2).mean(axis=1) / np.maximum(length, 1e-9)
     return np.where(is_seen == called_seen, error * is_seen, np.inf)
+
+
+def on_neighbours(person: LabelledPerson, everybody: Sequence[LabelledPerson], xy: Floats) -> NDArray[np.bool_]:
+    """Return which arm and leg joints of (..., 19, 2) poses are stolen: on somebody else's, and not the person's.
+
+    The result is (..., 8), in the order of `ARMS + LEGS`. Left and right count alike.
+    """
+
+    def on(owner: LabelledPerson) -> NDArray[np.bool_]:
+        sides = owner.joints, owner.joints[MIRROR[: len(COCO_JOINTS)]]
+        near = [(keypoint_oks(xy[..., : len(own), :], own[:, :2], owner.area) > 0.5) & (own[:, 2] > 0) for own in sides]
+        return np.asarray((near[0] | near[1])[..., ARMS + LEGS])
+
+    others = [on(other) for other in everybody if other is not person and other.posed]
+    return np.asarray(np.any(others, axis=0) & ~on(person))
 
 
 def hidden_under(person: LabelledPerson, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -9,11 +9,13 @@ from scipy import ndimage
 
 from kinpose.core.candidate import Candidate, max_mask
 from kinpose.core.evidence import Evidence, Refiner
-from kinpose.core.geometry import Floats, Grid, area, inside, intersection
+from kinpose.core.geometry import Floats, Grid, area, bounds, inside, intersection
 from kinpose.core.pose import Pose
 from kinpose.core.prompt import Prompt
+from kinpose.core.skeleton import ARMS
 
-BOX_MASK_THRESHOLD = 0.4
+BOX_MASK_THRESHOLD, BOX_JOINT_THRESHOLD = 0.4, 0.3
+BOX_MODE_THRESHOLD = 0.4  # Against the peak of an arm's heatmap.
 FOREGROUND_THRESHOLD = 0.7
 MIN_UNEXPLAINED_CELLS = 40  # In cells of the part map.
 MAX_BLOBS = 4
@@ -29,21 +31,38 @@ def query_again(
     """
     if not poses:
         return replace(evidence, refiner=None)
-    people = [pose.candidate for pose in poses]
 
-    def refined(person: Candidate) -> Candidate:
-        return average_candidates(
-            person, refiner.query(Prompt(mask_box(person, people, evidence.pixels), person.anchor))
-        )
+    def refined(pose: Pose) -> Candidate:
+        return average_candidates(pose.candidate, refiner.query(_prompt_for(pose, poses, evidence.pixels)))
 
     doubtful = sorted(poses, key=lambda pose: (pose.score - 1) * float(np.sqrt(area(pose.candidate.box))))
-    chosen = [pose.candidate for pose in doubtful[: refiner.budget]]
-    new = dict(zip(map(id, chosen), pool.map(refined, chosen), strict=True))
+    chosen = doubtful[: refiner.budget]
+    new = {id(pose.candidate): answer for pose, answer in zip(chosen, pool.map(refined, chosen), strict=True)}
     candidates = [new.get(id(candidate), candidate) for candidate in evidence.candidates]
     if find_missed and (left := refiner.budget - len(chosen)):
         boxes = _unexplained_boxes(evidence, list(new.values()))[:left]
         candidates += pool.map(lambda box: refiner.query(Prompt(box)), boxes)
     return replace(evidence, candidates=candidates, refiner=None)
+
+
+def _prompt_for(pose: Pose, poses: Sequence[Pose], pixels: Grid) -> Prompt:
+    """Return a prompt with the neighbours' poses, and a box round the person's pixels, joints and possible arms.
+
+    It names no neighbour's box, so the crop is a close one: the first, wide crop has shown how far the arms reach.
+    """
+    person = pose.candidate
+    others = [
+        other for other in poses if other is not pose and area(intersection(other.candidate.box, person.grid.box))
+    ]
+    box = mask_box(person, [other.candidate for other in others], pixels)
+    arms = person.heatmaps[ARMS][person.presence[ARMS] > BOX_JOINT_THRESHOLD]
+    possible = person.grid.centres()[(arms > BOX_MODE_THRESHOLD * arms.max(axis=(1, 2), keepdims=True)).any(axis=0)]
+    return Prompt(
+        intersection(bounds([box, pose.xy[pose.confidence > BOX_JOINT_THRESHOLD], possible]), pixels.box),
+        np.full(2, np.nan) if person.anchor is None else person.anchor,
+        neighbour_anchors=np.reshape([o.candidate.anchor for o in others if o.candidate.anchor is not None], (-1, 2)),
+        neighbour_joints=np.reshape([np.where(o.seen[:, None], o.xy, np.nan) for o in others], (-1, *pose.xy.shape)),
+    )
 
 
 def mask_box(person: Candidate, people: Sequence[Candidate], pixels: Grid) -> Floats:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from kinpose._utils.graphs import Pair
-from kinpose.core.geometry import area
+from kinpose.core.geometry import Floats, area
 from kinpose.core.logistic import Cues, logit
 from kinpose.core.pose import Segmentation
 from kinpose.core.skeleton import FACE
@@ -13,19 +13,26 @@ from kinpose.core.window import forced_order
 
 CONTACT_GRID = 512  # Along the photo's longer side.
 CONTACT_CELLS = 2
+STATURE_RATIO = 1.6  # Of two people's heads and shoulders.
 
 
 def depth_cues(segmentation: Segmentation, pair: Pair) -> Cues:
     """Return the cues that the pair's first pose is in front. Swapping the pair negates each."""
     forward, backward = (_one_way_cues(segmentation, *way) for way in (pair, pair[::-1]))
-    cues = {name: forward[name] - backward[name] for name in forward}
+    cues: dict[str, float | Floats] = {name: forward[name] - backward[name] for name in forward}
     first, second = (segmentation.poses[index] for index in pair)
     if first.window and second.window:
         # The first paper's rules (section 4.2) are cues and not law, as a child may sit behind a lap.
         cues["forced"] = forced_order(first.window, second.window)
-        cues["nearer"] = np.log(first.window.side / second.window.side)
+        ratio = np.log(first.window.side / second.window.side)
+        cues["nearer"], cues["much_nearer"] = ratio - beyond_stature(ratio), beyond_stature(ratio)
         cues["whole"] = first.visibility.mean() - second.visibility.mean()
     return {name: np.asarray(cue) for name, cue in cues.items()}
+
+
+def beyond_stature(log_ratio: Floats) -> Floats:
+    """Return the part of a log ratio of sizes that is too large for a child and an adult, and so shows distance."""
+    return np.asarray(log_ratio - np.clip(log_ratio, -np.log(STATURE_RATIO), np.log(STATURE_RATIO)))
 
 
 def _one_way_cues(segmentation: Segmentation, front: int, back: int) -> dict[str, float]:

@@ -10,7 +10,8 @@ from scipy import ndimage
 from kinpose._utils.graphs import Pair
 from kinpose.core.logistic import Logistic
 from kinpose.core.pose import Segmentation
-from kinpose.occlusion.depth_cues import depth_cues, touching_pairs
+from kinpose.decode.limb_prior import LimbPrior
+from kinpose.occlusion.depth_cues import beyond_stature, depth_cues, touching_pairs
 from kinpose.occlusion.joint_states import build_joints, build_sticks
 from kinpose.pose.group.scoring import VisibilityModel
 from kinpose.scene import Person
@@ -27,6 +28,7 @@ class OcclusionModel:
     in_front: Logistic  # Reads `depth_cues`.
     ordering: Ordering  # `ranked_pairs` or `max_weight_order`.
     label_threshold: float  # On a hidden joint's score.
+    limbs: LimbPrior
     visibility: VisibilityModel | None = None  # Reads the pixels too. Without one, the solver's visibility stands.
 
     def update_visibility(self, segmentation: Segmentation) -> Segmentation:
@@ -52,8 +54,10 @@ class OcclusionModel:
             return ()
         windows, contacts = ndimage.find_objects(owners, len(poses)), touching_pairs(owners)
         margins = {pair: float(self.in_front.log_odds(depth_cues(segmentation, pair))) for pair in contacts}
-        # Of people who do not touch, the one who reaches lower in the photo is the nearer, and then the taller.
-        nearness = [window[0].stop - 0.1 * window[0].start if window else 0 for window in windows]
+        sizes = np.log([(pose.window or self.limbs.window_of(pose)).side for pose in poses])
+        lows = np.array([window[0].stop - 0.1 * window[0].start if window else 0 for window in windows]) / len(owners)
+        # Of people who do not touch, the lower is the nearer, unless size says otherwise, as for one who is lifted.
+        nearness = (lows + beyond_stature(sizes - np.median(sizes))).tolist()
         order = [index for index in self.ordering(nearness, margins) if windows[index]]
 
         places = {index: place for place, index in enumerate(order)}

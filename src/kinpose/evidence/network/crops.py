@@ -18,6 +18,7 @@ from kinpose.evidence.network.contract import reach_in_cells, touching
 from kinpose.evidence.network.crowd import MIN_BOX, Crowd
 from kinpose.evidence.network.search import CONFIDENT_PEAK, Detection, find_anchors, nms
 
+MIN_CUT_CELLS = 2
 MIN_FAINT_SIZE = 32  # The root of a box's area in pixels. A fainter and smaller peak gives no usable pose.
 TAKEN_THRESHOLD = 0.7  # On a mask, above which a faint peak is a second one of that person.
 ABSENT_THRESHOLD = 0.12  # On a crop's anchor map, below which a faint peak of the search was nothing.
@@ -53,6 +54,15 @@ class Crop:
             colours=maps["colours"].transpose(1, 2, 0).round().astype(np.uint8),
         )
         return cls(candidate, {name: maps[name].copy() for name in ("anchor", "box") if name in maps})
+
+    def is_cut(self, pixels: Grid) -> bool:
+        """Return whether the person runs into an edge of the crop that is not the photo's."""
+        mask, grid = self.candidate.mask, self.candidate.grid
+        inner = (pixels.box - grid.box) * OUTWARDS > np.tile(grid.step, 2)
+        return any(
+            (edge > 0.5).sum() >= MIN_CUT_CELLS
+            for edge in compress((mask[:, 0], mask[0], mask[:, -1], mask[-1]), inner)
+        )
 
     def refutes(self, anchors: Floats) -> NDArray[np.bool_]:
         """Return which of (n, 2) faint anchors are no new person: they lie on this one, or show no peak here."""

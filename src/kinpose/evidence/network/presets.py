@@ -18,7 +18,7 @@ class PresetConfig:
     finest_step: float  # Photo pixels to a canvas pixel, below which it does not.
     peak_threshold: float  # Of an anchor that gets a crop.
     crop_patches: int
-    recrop_iou: float  # Between the box of a prompt and that of its answer, below which the crop is taken again.
+    recrop_iou: float  # Between the box of a prompt and that of its answer, below which it is taken again. 0: never.
     refine_budget: int  # The most crops that refinement may ask for, in one photo.
 
 

@@ -17,6 +17,7 @@ from kinpose.evidence.network.presets import PEAK_THRESHOLD, PresetConfig
 
 # Lengths are in pixels of the canvas that the network sees.
 TILE_SIDE, TILE_MARGIN = 290, 35
+FEATHER_CELLS = 8
 MAX_FIRST_TILES = 16  # Along a panorama.
 # Steps are photo pixels to a canvas pixel.
 BLIND_STEP = 6  # Above this, people can vanish without a trace, so every tile is run again, finer.
@@ -78,7 +79,7 @@ def search(run: RunNetwork, pixels: Grid, pool: Executor, config: PresetConfig) 
                 zoom_points += [d.anchor for d in found if np.sqrt(area(d.box)) < config.small_person * step]
                 zoom_points += list(_unexplained_points(tile, cells, kinds, detections, config))
                 if seen := grid.within(cells.box):
-                    parts[:, *seen[0]] += cells.resample(kinds, seen[1])
+                    parts[:, *seen[0]] += cells.resample(kinds * _feather(cells), seen[1])
             tiles, spare = _partition(spare, partial(_crowd_reaches, small))
         places = np.reshape(zoom_points, (-1, 2))
         finer = _tiles(pixels, step / 2) if step > config.finest_step else ()
@@ -86,6 +87,12 @@ def search(run: RunNetwork, pixels: Grid, pool: Executor, config: PresetConfig) 
         tiles, spare = (list(finer), []) if blind else _partition(finer, partial(_holds_any, places))
         step /= 2
     return SearchResult(nms(detections), grid, parts / parts.sum(axis=0).clip(1e-6))
+
+
+def _feather(cells: Grid) -> Floats:
+    """Return weights that fall off towards a tile's edges, so that those leave no seam in the part map."""
+    down, across = (np.minimum(np.arange(1, side + 1), np.arange(side, 0, -1)) for side in (cells.rows, cells.columns))
+    return np.asarray((np.minimum.outer(down, across) / FEATHER_CELLS).clip(max=1), np.float32)
 
 
 def _partition(tiles: Iterable[Tile], is_wanted: Callable[[Tile], bool]) -> tuple[list[Tile], list[Tile]]:

@@ -12,7 +12,7 @@ from scipy import ndimage
 from kinpose.core.candidate import Candidate
 from kinpose.core.constraints import GivenPerson
 from kinpose.core.evidence import Evidence, Refiner
-from kinpose.core.geometry import Floats, Grid, box_iou
+from kinpose.core.geometry import Floats, Grid, bounds, box_iou
 from kinpose.core.layouts import LAYOUTS
 from kinpose.core.options import SourceOptions
 from kinpose.core.prompt import Prompt
@@ -22,6 +22,7 @@ from kinpose.evidence.network.crowd import Crowd
 from kinpose.evidence.network.presets import PEAK_THRESHOLD, PRESETS
 from kinpose.evidence.network.runtime import Network
 from kinpose.evidence.network.search import CONFIDENT_PEAK, Detection, SearchResult, search
+from kinpose.evidence.refine import mask_box
 from kinpose.models.manifest import Model
 
 MAX_CROPS = 3  # Of one anchor.
@@ -80,12 +81,14 @@ class NetworkSource:
         )
 
     def _describe(self, photo: Image.Image, prompt: Prompt, score: float) -> Crop:
-        """Crop a person, and again if the box that the network regresses shows that the prompt's was far off."""
+        """Crop a person, and again if the crop cuts them, or its answer shows that the box was far off."""
+        pixels, least = Grid.of_pixels(*photo.size), self._config.recrop_iou
         for _ in range(MAX_CROPS):
             found = (crop := self._crop(photo, prompt, score)).candidate
-            if found.quality < MIN_RECROP_QUALITY or box_iou(found.box, prompt.box) >= self._config.recrop_iou:
+            is_cut = least > 0 and crop.is_cut(pixels)
+            if found.quality < MIN_RECROP_QUALITY or (box_iou(found.box, prompt.box) >= least and not is_cut):
                 break
-            prompt = replace(prompt, box=found.box)
+            prompt = replace(prompt, box=bounds([found.box, mask_box(found, [], pixels)]) if is_cut else found.box)
         return crop
 
     def _describe_flipped(self, photo: Image.Image, prompt: Prompt) -> Candidate:

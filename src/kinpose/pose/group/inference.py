@@ -15,8 +15,8 @@ from kinpose.decode.calibration import Calibration
 from kinpose.decode.limb_prior import LimbPrior
 from kinpose.pose.group.model import GroupModel
 from kinpose.pose.group.modes import Modes
+from kinpose.pose.group.pairwise import NEGLIGIBLE_COST, pairwise_costs
 from kinpose.pose.group.puppets import Puppets, sample_puppets
-from kinpose.pose.group.sticks import exclusion
 from kinpose.pose.group.trws import minimise
 
 
@@ -48,36 +48,31 @@ def person_puppets(person: int, graph: Graph, pixels: Grid, calibration: Calibra
         model.body.border_prior.probabilities(window, pixels.box),
         model.body.people_prior.over_orders(window, [graph.windows[other] for other in others]),
     )
-    modes = Modes.of(member, [graph.members[other].candidate for other in others], pixels)
-    return sample_puppets(member, modes, occlusion, calibration, model.body, model.weights)
+    neighbours = [graph.members[other].candidate for other in others]
+    modes = Modes.of(member, neighbours, pixels, with_arm_peaks=bool(others) and model.reads("reward"))
+    return sample_puppets(member, modes, occlusion, calibration, model)
 
 
 def conditional_energies(puppets: Puppets, neighbours: Sequence[Puppets], model: GroupModel) -> Floats:
     """Return each puppet's share of eq. 8, given one puppet for each neighbour."""
-    return puppets.energies(model.weights) + sum(_exclusion_table(puppets, other, model)[:, 0] for other in neighbours)
+    return puppets.energies(model.weights) + sum(pairwise_costs(puppets, other, model)[:, 0] for other in neighbours)
 
 
 def choose_puppets(graph: Graph, puppets: Sequence[Puppets], model: GroupModel, pool: Executor) -> list[Puppets]:
     """Return one puppet for each person, by minimising eq. 8 with TRW-S."""
 
     def contenders(person: int) -> Puppets:
-        """Exclusion only ever adds, so a puppet is out if the best one beats it even at that one's worst."""
+        """Pairwise terms only ever add, so a puppet is out if the best one beats it even at that one's worst."""
         energies, best = top[person].energies(model.weights), top[person][np.array([0])]
-        worst = sum(_exclusion_table(best, top[other], model).max() for other in graph.neighbours[person])
+        worst = sum(pairwise_costs(best, top[other], model).max() for other in graph.neighbours[person])
         return top[person][np.flatnonzero(energies <= energies[0] + worst)]
 
     top = [own.top(model.weights) for own in puppets]
     left = list(pool.map(contenders, range(len(puppets))))
-    exclusions = pool.map(lambda edge: _exclusion_table(left[edge[0]], left[edge[1]], model), graph.edges)
-    tables = {edge: table for edge, table in zip(graph.edges, exclusions, strict=True) if table.any()}
+    costs = pool.map(lambda edge: pairwise_costs(left[edge[0]], left[edge[1]], model), graph.edges)
+    tables = {edge: table for edge, table in zip(graph.edges, costs, strict=True) if np.ptp(table) > NEGLIGIBLE_COST}
     solution = minimise([own.energies(model.weights) for own in left], tables)
     return [own[np.array([label])] for own, label in zip(left, solution.labels, strict=True)]
-
-
-def _exclusion_table(first: Puppets, second: Puppets, model: GroupModel) -> Floats:
-    if not (weight := model.weights["exclusion"]):
-        return np.zeros((len(first.states), len(second.states)))
-    return weight * exclusion(first.sticks, second.sticks, model.body.exclusion)
 
 
 def interactions(windows: list[BodyWindow], reach: Floats, boxes: list[Floats]) -> list[Pair]:

@@ -39,3 +39,7 @@ class GroupModel(Fitted, frozen=True):
     score: Logistic
     in_front: Logistic
     body: Body
+
+    def reads(self, term: str) -> bool:
+        """Return whether a term has any weight, in eq. 8 or in a pose's score. The others are not computed."""
+        return bool(self.weights.get(term) or self.score.weights.get(f"puppet_{term}"))

@@ -2,21 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from kinpose._utils.kernels import kernel
 from kinpose.core.candidate import VISIBILITY_PRIOR, Candidate, max_mask
 from kinpose.core.geometry import Floats, Grid, inside
 from kinpose.core.logistic import Cues
 from kinpose.core.pose import Pose
-from kinpose.core.skeleton import MIRROR
+from kinpose.core.skeleton import ELBOWS, MIRROR, WRISTS
 from kinpose.decode.cues import cues_at, joint_tolerances
 from kinpose.decode.heatmaps import gaussian_blur, mean_shift
 
 MAX_MODES = 24  # The best puppets through 19 joints' modes, seen and hidden, stay under the paper's 1,000.
 MODE_THRESHOLD = 0.02  # Against a joint's heaviest.
+ARM_PEAK_THRESHOLD, MAX_ARM_PEAKS = 0.2, 6  # Of elbows, and of wrists, in one crop.
 SPACING = 2  # Between modes, in the joint's tolerances.
 
 
@@ -30,15 +33,21 @@ class Modes:
     located: NDArray[np.bool_]  # (19,). Any other joint's map means nothing: its one place is the limb prior's.
 
     @classmethod
-    def of(cls, pose: Pose, neighbours: Sequence[Candidate], pixels: Grid) -> "Modes":
-        """Find the modes of a decoded pose's heatmaps, and read its own and its neighbours' maps at each."""
+    def of(cls, pose: Pose, neighbours: Sequence[Candidate], pixels: Grid, *, with_arm_peaks: bool) -> "Modes":
+        """Find the modes of a decoded pose's heatmaps, and read its own and its neighbours' maps at each.
+
+        `with_arm_peaks` lets the arms also take anybody's seen elbows and wrists.
+        """
         candidate, located = pose.candidate, pose.confidence > 0
         cells, real = _find_modes(candidate, located)
+        if with_arm_peaks and candidate.arm_joints is not None:
+            cells, real = _with_arm_peaks(candidate.arm_joints, located, cells, real)
         joints = np.nonzero(real)[0].copy()
         found = cues_at(candidate, joints, cells[real], pixels)
         xy = np.where(located[:, None, None], candidate.grid.to_photo(cells), pose.xy[:, None])
         found["rival"] = max_mask(neighbours, xy[real])
         found["twin"] = _neighbour_keypoints(neighbours, xy[real], joints)
+        found["anybody"] = _arm_peak_heights(candidate, xy[real], joints)
         cues = {name: np.zeros(real.shape) for name in found}
         for name, cue in cues.items():
             cue[real] = found[name]
@@ -77,6 +86,31 @@ def _spaced_peaks(heights: Floats, possible: NDArray[np.bool_], gaps: Floats) ->
                 break
             best = open_cells[left[open_cells].argmax()]
     return spots, kept
+
+
+def _with_arm_peaks(
+    maps: Floats, located: NDArray[np.bool_], cells: Floats, real: NDArray[np.bool_]
+) -> tuple[Floats, NDArray[np.bool_]]:
+    """Add anybody's seen elbows and wrists to the modes of both arms, unless a mode is there already."""
+    cells, real = np.pad(cells, [(0, 0), (0, MAX_ARM_PEAKS), (0, 0)]), np.pad(real, [(0, 0), (0, MAX_ARM_PEAKS)])
+    for heights, pair in zip(maps, (ELBOWS, WRISTS), strict=True):
+        is_peak = (heights == ndimage.maximum_filter(heights, 5)) & (heights > ARM_PEAK_THRESHOLD)
+        peaks = np.argwhere(is_peak)[np.argsort(-heights[is_peak], kind="stable")[:MAX_ARM_PEAKS], ::-1]
+        for joint in compress(pair, located[pair]):
+            count = real[joint].sum()
+            new = peaks[np.abs(peaks[:, None] - cells[joint, :count]).max(axis=2).min(axis=1) > 1.5]
+            cells[joint, count : count + len(new)], real[joint, count : count + len(new)] = new, True
+    return cells[:, real.any(axis=0)], real[:, real.any(axis=0)]
+
+
+def _arm_peak_heights(candidate: Candidate, xy: Floats, joints: NDArray[np.intp]) -> Floats:
+    """Return how clearly somebody's seen joint of the same kind is at each point: 0 but for elbows and wrists."""
+    found = np.zeros(len(xy))
+    if candidate.arm_joints is not None:
+        for heights, pair in zip(candidate.arm_joints, (ELBOWS, WRISTS), strict=True):
+            own = np.isin(joints, pair)
+            found[own] = candidate.grid.read(ndimage.maximum_filter(heights, 3), xy[own])
+    return found
 
 
 def _neighbour_keypoints(neighbours: Sequence[Candidate], xy: Floats, joints: NDArray[np.intp]) -> Floats:

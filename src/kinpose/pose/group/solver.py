@@ -37,7 +37,7 @@ class GroupSolver:
         """Return each member's pose, best first."""
         graph = self.graph(self.select(poses))
         chosen = choose_puppets(graph, self.puppets(graph, pixels, pool), self.model, pool)
-        return [self.pose(graph, person, puppet) for person, puppet in enumerate(chosen)]
+        return [self.pose(graph, person, chosen) for person in range(len(chosen))]
 
     def propose(self, poses: Sequence[Pose], pixels: Grid, pool: Executor) -> list[Pose]:
         """Like `solve`, with doubtful members too, and each one's next best puppets as alternatives."""
@@ -46,8 +46,8 @@ class GroupSolver:
         chosen, proposals = choose_puppets(graph, puppets, self.model, pool), []
         for person, neighbours in enumerate(graph.neighbours):
             others = self._runners_up(chosen[person], puppets[person], [chosen[other] for other in neighbours])
-            alternatives = [replace(self.pose(graph, person, puppet), energy_gap=gap) for puppet, gap in others]
-            proposals.append(replace(self.pose(graph, person, chosen[person]), alternatives=alternatives))
+            alternatives = [replace(self.pose(graph, person, chosen, other), energy_gap=gap) for other, gap in others]
+            proposals.append(replace(self.pose(graph, person, chosen), alternatives=alternatives))
         return proposals
 
     def graph(self, members: Sequence[Pose]) -> Graph:
@@ -59,10 +59,12 @@ class GroupSolver:
         sample = partial(person_puppets, graph=graph, pixels=pixels, calibration=self.calibration, model=self.model)
         return list(pool.map(sample, range(len(graph.members))))
 
-    def pose(self, graph: Graph, person: int, puppet: Puppets) -> Pose:
-        """Return the scored pose of one member with this one puppet."""
+    def pose(self, graph: Graph, person: int, chosen: Sequence[Puppets], instead: Puppets | None = None) -> Pose:
+        """Return the scored pose of one member, given everybody's `chosen` puppet, or with another `instead`."""
         member = replace(graph.members[person], window=graph.windows[person])
-        return score_pose(apply_puppet(member, puppet, self.calibration), self.calibration, self.model)
+        neighbours = [chosen[other] for other in graph.neighbours[person]]
+        posed = apply_puppet(member, instead or chosen[person], neighbours, self.calibration)
+        return score_pose(posed, self.calibration, self.model)
 
     def _runners_up(
         self, chosen: Puppets, puppets: Puppets, neighbours: Sequence[Puppets]

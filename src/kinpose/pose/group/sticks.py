@@ -36,9 +36,6 @@ class Sticks:
         corners = rectangles(ends, np.tile(torso * WIDTHS * whole, len(xy)))
         return cls(corners.reshape(len(xy), -1, 4, 2), whole & (seen[:, _ENDS].mean(axis=(2, 3)) > 0.5))
 
-    def __getitem__(self, puppets: Ints) -> "Sticks":
-        return Sticks(self.corners[puppets], self.seen[puppets])
-
     def distinct(self) -> tuple[Floats, Ints, NDArray[np.bool_], Ints]:
         """Deduplicate the sticks. Returns each one's corners, kind and flag, and each puppet's ten indices."""
         kinds = np.broadcast_to(np.arange(len(STICKS)), self.seen.shape).ravel()
@@ -56,7 +53,7 @@ def exclusion(first: Sticks, second: Sticks, weights: Floats) -> Floats:
     (corners, kinds, seen, which), (others, other_kinds, other_seen, other_which) = first.distinct(), second.distinct()
     pairs = np.ix_(kinds, other_kinds)
     costs = weights[pairs] * (np.outer(seen, other_seen) | SAME_KIND[pairs]) * _penalty(iou_table(corners, others))
-    return _summed(costs, which, other_which)
+    return summed_costs(costs, which, other_which)
 
 
 def double_counting(sticks: Sticks, weights: Floats) -> Floats:
@@ -83,7 +80,8 @@ def own_overlaps(corners: Floats) -> Floats:
 
 
 @kernel
-def _summed(costs: Floats, rows: Ints, columns: Ints) -> Floats:
+def summed_costs(costs: Floats, rows: Ints, columns: Ints) -> Floats:
+    """Return, for each list of `rows` and each list of `columns`, the sum of the costs where they cross."""
     table, against = np.zeros((len(rows), len(columns)), np.float32), np.empty(costs.shape[1])
     for first in range(len(rows)):
         for other in range(len(against)):

@@ -17,10 +17,17 @@ class Tree:
     unaries: Floats  # (nodes, states)
     links: Floats  # (nodes, the parent's states, states). The root's are not read.
 
-    def sample(self, count: int, rng: np.random.Generator) -> Ints:
-        """Draw (count, nodes) states from the exact distribution."""
-        below = _gather(self.parents, self.order, self.unaries, self.links, False)
-        return _draw(self.parents, self.order, below, self.links, rng.random((count, len(self.parents))))
+    def sample(self, count: int, rng: np.random.Generator, temperature: float = 1) -> Ints:
+        """Draw (count, nodes) states from the exact distribution, with all potentials divided by `temperature`."""
+        links = self.links / temperature
+        below = _gather(self.parents, self.order, self.unaries / temperature, links, False)
+        return _draw(self.parents, self.order, below, links, rng.random((count, len(self.parents))))
+
+    def best(self) -> Ints:
+        """Return the best (nodes,) assignment."""
+        root = self.order[:1]
+        below = _gather(self.parents, self.order, self.unaries, self.links, True)
+        return np.asarray(self.best_through(root, below[root].argmax(axis=1))[0])
 
     def best_through(self, nodes: Ints, states: Ints) -> Ints:
         """Return, for each node and state given, the best assignment in which that node has that state."""

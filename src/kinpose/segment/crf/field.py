@@ -12,8 +12,8 @@ from kinpose.core.candidate import Candidate
 from kinpose.core.evidence import Evidence
 from kinpose.core.geometry import Floats, Grid, Ints, area
 
-MIN_CELLS, MAX_CELLS = 120_000, 500_000
-CELLS_PER_MAP_CELL = 2.5  # Along a side, for the middling person.
+MIN_CELLS, MAX_CELLS = 40_000, 500_000
+CELLS_PER_MAP_CELL = 1.5  # Along a side, for the middling person.
 SUPERPIXEL_CELLS = 60
 WHOLE_PHOTO_WEIGHT = 0.7  # In the part map, against 1 for a crop on its own person.
 MIN_BORDER = 0.15  # Of the Potts cost, however sharp the edge.

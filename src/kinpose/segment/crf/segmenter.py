@@ -12,6 +12,7 @@ from scipy import special
 from kinpose.core.evidence import Evidence
 from kinpose.core.logistic import Cues, Logistic
 from kinpose.core.pose import Pose, Segmentation
+from kinpose.core.skeleton import ELBOWS, WRISTS
 from kinpose.decode.limb_prior import LimbPrior
 from kinpose.segment.crf.edges import upsample_labels
 from kinpose.segment.crf.expansion import PARTS, Labelling
@@ -22,6 +23,7 @@ from kinpose.segment.crf.selection import Oracle, Unaries, add_instances, expand
 from kinpose.segment.crf.terms import Terms
 
 PART_SHARE = 0.5  # Of the Potts cost, between two parts of one person.
+HAND_SHARE = 0.25  # Of a forearm: how far the middle of the hand lies beyond the wrist.
 ENERGY_GAP_COST = 0.25  # What a unit of an alternative's energy gap costs in each of its cells.
 
 
@@ -70,7 +72,9 @@ class Crf:
         expand_until_converged(self.unaries, labelling, list(added))
         for index in added:
             pose = self.poses[index]
-            joints = np.rint(self.field.grid.to_cells(pose.xy[pose.seen])).astype(int)
+            hands = (1 + HAND_SHARE) * pose.xy[WRISTS] - HAND_SHARE * pose.xy[ELBOWS]
+            points = np.vstack([pose.xy[pose.seen], hands[pose.seen[WRISTS]]])
+            joints = np.rint(self.field.grid.to_cells(points)).astype(int)
             remove_islands(labelling.labels, index + 1, self.unaries[index].window, joints)
         cells = np.bincount(labelling.owners.ravel(), minlength=len(self.poses) + 1)
         kept, numbers = [], np.zeros(len(cells), np.int64)

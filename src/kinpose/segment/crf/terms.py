@@ -8,19 +8,22 @@ from scipy import ndimage
 
 from kinpose.core.geometry import OUTWARDS, Floats, Grid, Window, intersection
 from kinpose.core.pose import Pose
-from kinpose.core.skeleton import KIND_OF_PART
+from kinpose.core.skeleton import KIND_OF_PART, Part
 from kinpose.core.stumps import Stumps
 from kinpose.decode.limb_prior import LimbPrior
+from kinpose.segment.arms import arm_claim
 from kinpose.segment.crf.colour import colour_ratio
 from kinpose.segment.crf.field import Field
 from kinpose.segment.crf.model import Energy
 from kinpose.segment.crf.part_mask import pose_features
 from kinpose.segment.parts import joint_mask
 
-WINDOW_MASK_THRESHOLD = 0.05
+WINDOW_MASK_THRESHOLD, WINDOW_CLAIM_THRESHOLD = 0.05, 0.2
 MARGIN_CELLS = 3
+BEYOND_CELLS, BORDER_MASK_THRESHOLD = 14, 0.2
 MAX_LOG_RATIO = 6.0  # The largest log ratio.
 KINDS = KIND_OF_PART[1:] - 1
+_ARM_KINDS = KIND_OF_PART[[Part.LEFT_UPPER_ARM, Part.LEFT_FOREARM]]
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,9 @@ class Terms:
     @classmethod
     def of(cls, pose: Pose, field: Field, mask: Stumps, limbs: LimbPrior) -> "Terms | None":
         """Compute them. Returns None for a pose with an empty mask, unless the person was given."""
-        candidate, maps = pose.candidate, pose.candidate.grid
-        own = np.maximum(candidate.mask, joint_mask(pose))
-        if not len(foreground := maps.centres()[own > WINDOW_MASK_THRESHOLD]):
+        maps, planes = _own_maps(pose, limbs)
+        own, _, claim = planes
+        if not len(foreground := maps.centres()[(own > WINDOW_MASK_THRESHOLD) | (claim > WINDOW_CLAIM_THRESHOLD)]):
             if not pose.given:
                 return None
             foreground = maps.box.reshape(2, 2)
@@ -46,7 +49,7 @@ class Terms:
         if not (found := field.grid.within(intersection(bounds, maps.box))):
             return None
         window, cells = found
-        own, other = _ownership(pose, cells)
+        own, other = _probabilities(maps.resample(planes[:2], cells))
         gains = {
             "colour": colour_ratio(field.colours[window], own),
             "somebody": field.somebody[window],
@@ -57,7 +60,8 @@ class Terms:
 
     def with_pose(self, pose: Pose, mask: Stumps, limbs: LimbPrior) -> "Terms":
         """Return a copy with the terms that depend on the joints computed for this pose of the same candidate."""
-        maps = pose.candidate.grid
+        maps, own_maps = _own_maps(pose, limbs)
+        *shares, claim = maps.resample(own_maps, self.cells)
         _, maps = maps.within(self.cells.box + MARGIN_CELLS * maps.step[0] * OUTWARDS) or (None, maps)
         scores = mask.scores(pose_features(pose, maps.centres().reshape(-1, 2), limbs)).T.reshape(
             -1, maps.rows, maps.columns
@@ -67,12 +71,13 @@ class Terms:
         planes = maps.resample(
             np.array([(best - scores[0]).clip(-MAX_LOG_RATIO, MAX_LOG_RATIO), *(scores[1:] - best)]), self.cells
         )
-        own, other = _ownership(pose, self.cells)
+        own, other = _probabilities(np.array(shares))
         gains = {
             "instance": np.log(own / (1 - own)),  # Eq. 5.
             "rivalry": np.log(own / (own + other)),
             "mask": planes[0],
             "mask_part": planes[1:],
+            "arm": claim,
         }
         return replace(self, gains={**self.gains, **gains})
 
@@ -102,8 +107,25 @@ class Terms:
         return float((most * self.uncovered).sum())
 
 
-def _ownership(pose: Pose, cells: Grid) -> Floats:
-    """Return the probabilities that each cell is this person's, and that it is somebody else's."""
-    candidate = pose.candidate
+def _own_maps(pose: Pose, limbs: LimbPrior) -> tuple[Grid, Floats]:
+    """Return a grid, and three maps on it: that a cell is the person's, somebody else's, and on an arm of this pose.
+
+    Where the mask runs into the edge of its crop, the maps go on beyond it and fade. The cut then follows the photo.
+    """
+    candidate, grid = pose.candidate, pose.candidate.grid
     own = np.maximum(candidate.mask, joint_mask(pose))
-    return candidate.grid.resample(np.array([own, (1 - candidate.parts[0] - own).clip(0)]), cells).clip(2e-3, 0.998)
+    arms = arm_claim(pose, grid, limbs.torso_of(pose)) * candidate.parts[_ARM_KINDS].sum(axis=0)
+    planes = np.array([own, (1 - candidate.parts[0] - own).clip(0), arms])
+    borders = own[:, 0], own[0], own[:, -1], own[-1]
+    left, top, right, bottom = pads = [BEYOND_CELLS * int(border.max() > BORDER_MASK_THRESHOLD) for border in borders]
+    if not any(pads):
+        return grid, planes
+    wider = Grid(
+        grid.box + pads * OUTWARDS * np.tile(grid.step, 2), grid.columns + left + right, grid.rows + top + bottom
+    )
+    return wider, np.pad(planes, [(0, 0), (top, bottom), (left, right)], "linear_ramp")
+
+
+def _probabilities(shares: Floats) -> Floats:
+    """Keep probabilities clear of 0 and 1, so that their logs are finite."""
+    return np.asarray(shares.clip(2e-3, 0.998))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from PIL import Image
 
-from kinpose.core.geometry import OUTWARDS, area, intersection
+from kinpose.core.geometry import OUTWARDS, area, bounds, intersection
 from kinpose.core.skeleton import COCO_JOINTS, FACE, Flag
 from kinpose.errors import LabelError
 from kinpose.training.compose.writer import Annotation, Composed, keypoint_fields, mask_fields
@@ -35,8 +35,7 @@ def compose_hugs(records: Sequence[Record], count: int, seed: int) -> Iterator[C
 def _hug(record: Record, host: int, guests: GuestPool, rng: np.random.Generator) -> View | None:
     if not (guest := guests.draw(record, host, rng)):
         return None
-    corners = np.reshape([record.boxes[host], guest.box], (-1, 2))
-    box = np.r_[corners.min(axis=0), corners.max(axis=0)]
+    box = bounds([record.boxes[host], guest.box])
     box = intersection(box + MARGIN * np.sqrt(area(box)) * OUTWARDS, np.array([0, 0, *record.open_photo().size]))
     scale = min(MAX_SIDE / (box[2:] - box[:2]).max(), 1)
     width, height = (scale * (box[2:] - box[:2])).astype(int).tolist()

@@ -15,24 +15,24 @@ from kinpose.core.geometry import Floats
 from kinpose.core.logistic import Cues, Logistic
 from kinpose.core.options import SourceOptions
 from kinpose.core.pose import Pose
-from kinpose.core.skeleton import COCO_JOINTS, Flag, keypoint_oks
+from kinpose.core.skeleton import ARMS, COCO_JOINTS, LEGS, Flag, keypoint_oks
 from kinpose.datasets.coco import CocoPhoto, LabelledPerson, read_coco
 from kinpose.decode.calibration import Calibration
 from kinpose.decode.keypoints import decode_poses
-from kinpose.evaluation.occlusion import PCP_THRESHOLD, limb_errors
+from kinpose.evaluation.occlusion import PCP_THRESHOLD, limb_errors, on_neighbours
 from kinpose.evidence.sources import open_source
 from kinpose.models.manifest import Model
 from kinpose.pose.group.inference import Graph, choose_puppets
 from kinpose.pose.group.membership import classify_by, select_members
 from kinpose.pose.group.model import GroupModel
+from kinpose.pose.group.pairwise import NEGLIGIBLE_COST, PAIRWISE_TERMS
 from kinpose.pose.group.puppets import Puppets
 from kinpose.pose.group.scoring import score_pose
 from kinpose.pose.group.solver import GroupSolver
-from kinpose.pose.group.sticks import exclusion
 from kinpose.segment.argmax import ArgmaxSegmenter
 from kinpose.training.group.body import fit_body
 from kinpose.training.group.truth import Example
-from kinpose.training.group.weights import START, TERMS, Problem, best_of, generate_constraints, grid_points
+from kinpose.training.group.weights import START, TERMS, UNARY, Problem, best_of, generate_constraints, grid_points
 from kinpose.training.matching import (
     fit_depth_order,
     fit_visibility_threshold,
@@ -43,7 +43,9 @@ from kinpose.training.matching import (
 )
 from kinpose.training.regression import fit_logistic
 
-TRAINING_PUPPETS = 100  # For each person: the likeliest at the start.
+TRAINING_PUPPETS = 50  # For each person: the likeliest at the start.
+EXPLORING = {name: weight or 0.01 for name, weight in START.items()}  # A term of weight 0 would not be computed.
+STOLEN_LOSS = 0.05  # For a joint that is called seen on somebody else's: about as much again as its OKS costs.
 PCP_SHARE = 0.25  # Of a puppet's loss. The rest is its OKS.
 
 Decoded = tuple[CocoPhoto, list[Pose]]
@@ -76,7 +78,7 @@ def fit(
         for (photo, evidence), (_, poses) in zip(labelled, decoded, strict=True)
     ]
     blank, body = Logistic({}), fit_body(examples, calibration.limbs)
-    model = GroupModel(model_sha256, member, threshold, START, blank, 0.5, blank, blank, body)
+    model = GroupModel(model_sha256, member, threshold, EXPLORING, blank, 0.5, blank, blank, body)
     graphs = [Graph.of(example.members, calibration.limbs, body.reach) for example in examples]
 
     def sampled(model: GroupModel) -> Iterator[list[Puppets]]:
@@ -87,10 +89,10 @@ def fit(
     trials = pool.map(partial(generate_constraints, problem), points := grid_points())
     model = model.replace(weights=best_of(problem, progress.track(trials, len(points), description="Weights")))
     solver = GroupSolver(calibration, model)
-    poses = [
-        [solver.pose(graph, *chosen) for chosen in enumerate(choose_puppets(graph, puppets, model, pool))]
-        for graph, puppets in zip(graphs, sampled(model), strict=True)
-    ]
+    choices = (
+        (graph, choose_puppets(graph, own, model, pool)) for graph, own in zip(graphs, sampled(model), strict=True)
+    )
+    poses = [[solver.pose(graph, person, chosen) for person in range(len(chosen))] for graph, chosen in choices]
     return fit_probabilities(list(zip(examples, poses, strict=True)), calibration, model)
 
 
@@ -122,26 +124,28 @@ def problem_of(
 ) -> Problem:
     """Collect all photos' best puppets, with their terms and losses, for learning the weights."""
     terms: list[Floats] = []
-    losses, exclusions = [], {}
+    losses, pairwise = [], {}
     for example, graph, puppets in zip(examples, graphs, proposals, strict=True):
         kept = [own.top(model.weights, TRAINING_PUPPETS) for own in puppets]
         for first, second in graph.edges:
-            if (table := exclusion(kept[first].sticks, kept[second].sticks, model.body.exclusion)).any():
-                exclusions[len(terms) + first, len(terms) + second] = table
-        terms += [np.column_stack([own.terms[name] for name in TERMS[:-1]]) for own in kept]
+            costs = np.array([term(kept[first], kept[second], model.body) for term in PAIRWISE_TERMS.values()])
+            if np.ptp(costs, axis=(1, 2)).max() > NEGLIGIBLE_COST:
+                pairwise[len(terms) + first, len(terms) + second] = costs
+        terms += [np.column_stack([own.terms[name] for name in TERMS[:UNARY]]) for own in kept]
         for index, own in enumerate(kept):
             truth = example.truths.get(index)
-            losses.append(_losses(truth.person, own) if truth else np.zeros(len(own.states)))
-    return Problem(terms, losses, exclusions)
+            losses.append(_losses(truth.person, example.photo, own) if truth else np.zeros(len(own.states)))
+    return Problem(terms, losses, pairwise)
 
 
-def _losses(person: LabelledPerson, puppets: Puppets) -> Floats:
+def _losses(person: LabelledPerson, photo: CocoPhoto, puppets: Puppets) -> Floats:
     alike = keypoint_oks(puppets.xy[:, : len(COCO_JOINTS)], person.joints[:, :2], person.area)
     right = [limb_errors(person, *puppet) <= PCP_THRESHOLD for puppet in zip(puppets.xy, puppets.seen, strict=True)]
     return np.asarray(
         1
         - (1 - PCP_SHARE) * alike[:, person.joints[:, 2] > Flag.ABSENT].mean(axis=1)
         - PCP_SHARE * np.mean(right, axis=1)
+        + STOLEN_LOSS * (on_neighbours(person, photo.people, puppets.xy) & puppets.seen[:, ARMS + LEGS]).sum(axis=1)
     )
 
 

@@ -10,14 +10,15 @@ from scipy.optimize import linprog
 
 from kinpose._utils.graphs import Pair, connected_groups
 from kinpose.core.geometry import Floats
+from kinpose.pose.group.pairwise import PAIRWISE_TERMS
 from kinpose.pose.group.trws import minimise
 
 # Training starts here. `position` sets the scale, and the grid sets the next two.
 START = {"position": 1.0, "occlusion_prior": 0.0, "transitions": 0.0, "shown": 1.0} | dict.fromkeys(
-    ("limbs", "own_pixels", "own_joints", "double_counting", "fill", "symmetry", "exclusion"), 0.0
+    ("limbs", "own_pixels", "own_joints", "reward", "double_counting", "fill", "symmetry", *PAIRWISE_TERMS), 0.0
 )
 TERMS = list(START)
-FIXED = 3
+FIXED, UNARY = 3, len(TERMS) - len(PAIRWISE_TERMS)
 GRID = (0.0, 0.1, 0.3)
 ROUNDS = 6
 MARGIN = 12.0  # The energy that a wholly wrong person should cost.
@@ -29,25 +30,26 @@ MIN_HELP = 1e-4  # Of the mean loss: a term that saves less is dropped.
 class Problem:
     """The people of all training photos, as one graph."""
 
-    terms: Sequence[Floats]  # For each person, (puppets, all of `TERMS` but the last).
+    terms: Sequence[Floats]  # For each person, (puppets, the first `UNARY` of `TERMS`).
     losses: Sequence[Floats]  # For each person, (puppets,).
-    exclusions: Mapping[Pair, Floats]
+    pairwise: Mapping[Pair, Floats]  # For each edge, (the rest of `TERMS`, puppets, puppets) costs.
 
     def labels(self, weights: Floats, loss_weight: float = 0.0) -> list[int]:
         """Return each person's best puppet under these weights, with the loss added at `loss_weight`."""
         energies = [
-            loss_weight * loss - terms @ weights[:-1] for terms, loss in zip(self.terms, self.losses, strict=True)
+            loss_weight * loss - terms @ weights[:UNARY] for terms, loss in zip(self.terms, self.losses, strict=True)
         ]
-        tables = {edge: weights[-1] * table for edge, table in self.exclusions.items()} if weights[-1] else {}
+        pairs = weights[UNARY:].astype(np.float32)
+        tables = {edge: np.tensordot(pairs, costs, 1) for edge, costs in self.pairwise.items()} if pairs.any() else {}
         return minimise(energies, tables).labels
 
     def tally(self, labels: list[int]) -> Floats:
         """Return a row for each person: every term, and then the loss. An edge counts for its first person."""
-        rows = np.array(
-            [[*terms[at], 0, loss[at]] for terms, loss, at in zip(self.terms, self.losses, labels, strict=True)]
-        )
-        for (first, second), table in self.exclusions.items():
-            rows[first, -2] -= table[labels[first], labels[second]]
+        rows = np.zeros((len(labels), len(TERMS) + 1))
+        for row, terms, loss, label in zip(rows, self.terms, self.losses, labels, strict=True):
+            row[:UNARY], row[-1] = terms[label], loss[label]
+        for (first, second), costs in self.pairwise.items():
+            rows[first, UNARY:-1] -= costs[:, labels[first], labels[second]]
         return rows
 
     def loss(self, weights: Floats) -> float:
@@ -66,7 +68,7 @@ def generate_constraints(problem: Problem, start: Floats) -> Floats:
     Each round finds each group's most violating labels, and asks that better ones beat them. The better ones are also
     found under the present weights, as the very best puppet is often a fluke.
     """
-    parts = connected_groups(len(problem.terms), problem.exclusions)
+    parts = connected_groups(len(problem.terms), problem.pairwise)
     weights, trials, owners, gaps = start, [start], [], []
     for _ in range(ROUNDS):
         gap = problem.tally(problem.labels(weights, MARGIN)) - problem.tally(problem.labels(weights, -MARGIN))

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinpose.core.geometry import Floats, inside, segment_distance
-from kinpose.core.skeleton import BONES, FACE, HIPS, SHOULDERS, SIDES, Flag, Part, both
+from kinpose.core.skeleton import BONES, ELBOWS, FACE, HIPS, SHOULDERS, SIDES, WRISTS, Flag, Part, both
 from kinpose.evidence.network.contract import touching
 from kinpose.training.network.affine import Affine
 from kinpose.training.network.packs import UNKNOWN, Record
 from kinpose.training.network.targets import anchor_of
 from kinpose.training.network.view import Mask, View
 
-ELBOWS, WRISTS = both("elbow"), both("wrist")
 # Lengths are in torsos, from shoulder to hip.
 _TYPICAL_LENGTHS: dict[tuple[int, ...], float] = {
     tuple(SHOULDERS): 0.68,

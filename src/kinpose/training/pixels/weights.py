@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from kinpose.core.geometry import Floats, inside
+from kinpose.core.skeleton import ELBOWS, WRISTS, Flag
 from kinpose.core.stumps import Stumps
-from kinpose.datasets.coco import CocoPhoto
+from kinpose.datasets.coco import CocoPhoto, LabelledPerson
 from kinpose.datasets.parts import VOID
 from kinpose.decode.limb_prior import LimbPrior
 from kinpose.errors import LabelError
@@ -22,9 +23,10 @@ from kinpose.segment.crf.field import Field
 from kinpose.segment.crf.terms import KINDS, Terms
 from kinpose.training.pixels.examples import Example
 
-TERMS = ("instance", "rivalry", "mask", "mask_part", "colour", "somebody", "kind", "superpixel")
-PERSON_TERMS = ("instance", "rivalry", "mask", "colour", "somebody")  # Those that are the same for every part.
+TERMS = ("instance", "rivalry", "mask", "mask_part", "colour", "somebody", "kind", "superpixel", "arm")
+PERSON_TERMS = ("instance", "rivalry", "mask", "colour", "somebody", "arm")  # Those that are the same for every part.
 CELLS = 240  # From each photo.
+FOREARM_SHARES = np.linspace(0.3, 1.2, 10)  # From the elbow to the wrist, and past it.
 COMPETITORS = 2  # The people with the highest masks in a cell, who compete with the background for it.
 
 
@@ -42,18 +44,21 @@ class Cells:
     ) -> "Cells | None":
         """Sample cells near people, as many for a small person as for a large one. None if the labels do not serve."""
         evidence, rng = example.refined, np.random.default_rng(0)
-        if not example.members or (isinstance(labels, CocoPhoto) and not all(p.masked for p in labels.people)):
+        masked = not isinstance(labels, CocoPhoto) or all(person.masked for person in labels.people)
+        arms = _on_forearms(labels) if isinstance(labels, CocoPhoto) else {}
+        if not example.members or not (masked or arms):
             return None
         field = Field.of(evidence, [pose.candidate for pose in example.members])
         found = [(pose, terms) for pose in example.members if (terms := Terms.of(pose, field, mask, limbs))]
         if not found:
             return None
-        xy = np.array([rng.uniform(*found[n % len(found)][1].cells.box.reshape(2, 2)) for n in range(CELLS)])
+        spread = [rng.uniform(*found[n % len(found)][1].cells.box.reshape(2, 2)) for n in range(CELLS * masked)]
+        xy = np.vstack([*spread, *arms.values()])
         masks = np.array(
-            [np.where(inside(xy, t.cells.box), t.cells.read(t.own, xy), -1) for _, t in found] + [[-1] * CELLS]
+            [np.where(inside(xy, t.cells.box), t.cells.read(t.own, xy), -1) for _, t in found] + [[-1] * len(xy)]
         )
         best = np.argsort(-masks, axis=0, kind="stable")[:COMPETITORS].T
-        gains = np.zeros((CELLS, COMPETITORS, len(KINDS), len(TERMS)), np.float32)
+        gains = np.zeros((len(xy), COMPETITORS, len(KINDS), len(TERMS)), np.float32)
         for index, (_, terms) in enumerate(found):
             cell, place = np.nonzero(best == index)
             for term, name in enumerate(TERMS):
@@ -62,12 +67,15 @@ class Cells:
         possible = np.take_along_axis(masks.T, best, axis=1) >= 0
 
         if isinstance(labels, CocoPhoto):
-            on = {person: evidence.pixels.read(person.mask(), xy) for person in labels.people}
-            owner = np.full(CELLS, -1)
+            whose = np.array([None] * len(spread) + [person for person in arms for _ in arms[person]])
+            on = {person: whose == person for person in labels.people}
+            for person in labels.people if masked else ():
+                on[person][: len(spread)] = evidence.pixels.read(person.mask(), xy[: len(spread)])
+            owner = np.full(len(xy), -1)
             for person, index in match_people(labels.people, [pose.xy for pose, _ in found]):
                 owner[on[person]] = index
             right = (possible & (best == owner[:, None]))[..., None].repeat(len(KINDS), axis=2)
-            known = right.any(axis=(1, 2)) | ~np.any([np.zeros(CELLS, bool), *on.values()], axis=0)
+            known = right.any(axis=(1, 2)) | ~np.any([np.zeros(len(xy), bool), *on.values()], axis=0)
         else:
             kinds = evidence.pixels.read(labels, xy)
             right, known = possible[..., None] & (kinds[:, None, None] == KINDS + 1), kinds != VOID
@@ -76,6 +84,23 @@ class Cells:
     def without_parts(self) -> "Cells":
         """Return them with one label for each person, for `PERSON_TERMS`."""
         return Cells(self.gains[:, :, :1], self.possible, self.right.max(axis=2, keepdims=True))
+
+
+def _on_forearms(photo: CocoPhoto) -> dict[LabelledPerson, Floats]:
+    """Return (n, 2) points on each person's seen forearms and hands that lie in somebody else's box. They need no mask.
+
+    An even sample would hold too few of them to teach whose they are.
+    """
+    points = {}
+    for person in photo.people:
+        elbows, wrists = person.joints[ELBOWS], person.joints[WRISTS]
+        along = FOREARM_SHARES[:, None]
+        shown = (wrists[:, 2] == Flag.VISIBLE) & (elbows[:, 2] >= np.where(along < 1, Flag.VISIBLE, Flag.HIDDEN))
+        xy = (elbows + along[..., None] * (wrists - elbows))[shown][:, :2]
+        others = [inside(xy, other.box) for other in photo.people if other is not person]
+        if others and (contested := np.any(others, axis=0)).any():
+            points[person] = xy[contested]
+    return points
 
 
 def fit_weights(samples: Sequence[Cells], terms: Sequence[str] = TERMS) -> tuple[dict[str, float], Floats]:
