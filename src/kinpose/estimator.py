@@ -19,6 +19,7 @@ from kinpose.core.evidence import PromptableSource
 from kinpose.core.options import (
     DEFAULT_METHOD,
     DEFAULT_PRESET,
+    PIXEL_METHODS,
     Device,
     EvidenceKind,
     Method,
@@ -48,6 +49,7 @@ class Estimator:
     `method` says how poses and pixels are chosen, and `evidence` which kind of model reads the photo. `preset` trades
     the network's speed against its accuracy. `model` is a file from `kinpose train`, in place of the shipped one.
     `joints` is an RTMPose or ViTPose ONNX file, or `hf:OWNER/REPOSITORY`, and `skeleton` names its outputs' order.
+    `masks` is `sam2`, or `sam2:MODEL`, for SAM 2.1's outlines as further evidence.
     `device` runs the networks. `threads` bounds the cores that a call uses, and does not change its result.
     Raises `ModelError` for a file that cannot be used, and `KinposeError` for any other wrong option.
     """
@@ -61,6 +63,7 @@ class Estimator:
         model: str | os.PathLike[str] | None = None,
         joints: str | os.PathLike[str] | None = None,
         skeleton: Skeleton | None = None,
+        masks: str | None = None,
         device: Device = "cpu",
         threads: int | None = None,
     ) -> None:
@@ -69,13 +72,15 @@ class Estimator:
         check_choice("preset", preset, get_args(Preset))
         check_choice("device", device, get_args(Device))
         _check_skeleton(skeleton)
+        if masks is not None and not (isinstance(masks, str) and method in PIXEL_METHODS):
+            raise KinposeError("`masks` takes a name such as sam2, and needs the method `pixels` or `joint`")
         if joints is not None:  # Workers may start in another folder.
             joints = os.fspath(path.absolute() if (path := parse_path(joints)).exists() else joints)
         model = None if model is None else parse_path(model).absolute()
         threads = None if threads is None else parse_whole(threads, "a number of threads")
         self._options: dict[str, Any] = {"method": method, "evidence": evidence, "preset": preset, "model": model}
-        self._options |= {"joints": joints, "skeleton": skeleton, "device": device, "threads": threads}
-        options = SourceOptions(thread_count(threads), preset, device, joints, skeleton)
+        self._options |= {"joints": joints, "skeleton": skeleton, "masks": masks, "device": device, "threads": threads}
+        options = SourceOptions(thread_count(threads), preset, device, joints, skeleton, masks)
         opened = Model.shipped(evidence) if model is None else Model.open(model)
         self.source = open_source(opened, options)
         if (kind := opened.manifest.kind) != evidence:

@@ -15,7 +15,7 @@ from typing import ClassVar, Protocol, Self
 from kinpose.core.constraints import Constraints
 from kinpose.core.evidence import Evidence
 from kinpose.core.geometry import Grid
-from kinpose.core.options import Method
+from kinpose.core.options import PIXEL_METHODS, Method
 from kinpose.core.pose import Pose, Segmentation
 from kinpose.decode.calibration import Calibration
 from kinpose.decode.external import without_shared_limbs
@@ -78,7 +78,7 @@ class Pipeline:
         """Load only the fitted files that `method` needs, so a model that is fitted halfway still serves."""
         calibration = Calibration.of(model)
         group = GroupModel.of(model) if method in ("group", "joint") else None
-        return cls(calibration, group, PixelModel.of(model) if method in ("pixels", "joint") else None, threads)
+        return cls(calibration, group, PixelModel.of(model) if method in PIXEL_METHODS else None, threads)
 
     def run(self, evidence: Evidence, constraints: Constraints, image: ImageInfo, made_by: MadeBy) -> Scene:
         """Return the scene that best fits `evidence` and obeys `constraints`. It records `image` and `made_by`."""
@@ -97,7 +97,21 @@ class Pipeline:
         with ThreadPoolExecutor(self.threads) as pool:
             if self.group and self.crf and not any(person.joints for person in constraints.people or ()):
                 evidence = refine(evidence, constraints, self.calibration, self.solver, pool)
-            return self._with_external_poses(evidence, constraints, pool)
+            evidence = self._with_external_poses(evidence, constraints, pool)
+            return self._with_external_masks(evidence, constraints, pool)
+
+    def _with_external_masks(self, evidence: Evidence, constraints: Constraints, pool: Executor) -> Evidence:
+        """Ask the mask model, if there is one, about the people with their final poses."""
+        if not evidence.mask_model:
+            return evidence
+        poses = decode_poses(evidence, constraints, self.calibration, pool)
+        people = self.solver.solve(poses, evidence.pixels, pool)
+        masks = dict(zip((id(person.candidate) for person in people), evidence.mask_model(people), strict=True))
+        candidates = [
+            replace(candidate, external_mask=masks.get(id(pose.candidate)))
+            for candidate, pose in zip(evidence.candidates, poses, strict=True)
+        ]
+        return replace(evidence, candidates=candidates, mask_model=None)
 
     def _with_external_poses(self, evidence: Evidence, constraints: Constraints, pool: Executor) -> Evidence:
         """Ask the joint model, if there is one, about each candidate who may be a person."""

@@ -19,6 +19,7 @@ from kinpose.datasets.coco import read_coco
 from kinpose.evaluation.benchmark import concatenate
 from kinpose.evaluation.comparison import BENCHMARKS, compare, measure_all
 from kinpose.evaluation.occlusion import limb_errors, roc
+from kinpose.evaluation.parts import edge_hits
 from kinpose.evaluation.precision import average_precision, match_masks, match_poses
 
 GROUPS = [Group.random(seed, most=4) for seed in range(10)]
@@ -111,11 +112,44 @@ def test_part_figures_count_pixels(labelled, scenes):
 
 def test_faces_and_extras(tmp_path):
     (tmp_path / "faces.json").write_text(json.dumps({"a.jpg": [[135, 20, 165, 50], [0, 0, 30, 30], [300, 0, 310, 10]]}))
-    scene = LONE.scene()
-    assert figures("groups", tmp_path, [scene]) == {"faces_found": 50, "extras_per_100_photos": 0}
+    scene, unshared = LONE.scene(), {"shared_limbs_per_100_photos": 0}
+    assert figures("groups", tmp_path, [scene]) == {"faces_found": 50, "extras_per_100_photos": 0} | unshared
     astray = with_joint(scene, "nose", x=200)
-    assert figures("groups", tmp_path, [astray]) == {"faces_found": 0, "extras_per_100_photos": 100}
+    assert figures("groups", tmp_path, [astray]) == {"faces_found": 0, "extras_per_100_photos": 100} | unshared
     assert figures("groups", tmp_path, [with_joint(astray, "nose", state="hidden")])["extras_per_100_photos"] == 0
+
+
+def test_tangles_and_shared_limbs(tmp_path):
+    scene = (pair := Group([doll(100, 30, 200), doll(150, 20, 200)])).scene()
+    (tmp_path / "faces.json").write_text(json.dumps({"a.jpg": [[135, 20, 165, 50], [85, 30, 115, 60]]}))
+    limbs = [[*pair.dolls[0][9], 1], [*pair.dolls[1][9], 1], [*pair.dolls[1][9], 0], [5, 5, 0]]
+    (tmp_path / "tangles.json").write_text(json.dumps({"a.jpg": {"limbs": limbs, "order": [[1, 0]]}}))
+    found = figures("groups", tmp_path, [scene])
+    assert [found[name] for name in ("limb_owner_accuracy", "order_accuracy", "shared_limbs_per_100_photos")] == [
+        50,
+        100,
+        0,
+    ]
+    thief = replace(scene[1], sticks={**scene[1].sticks, "right_forearm": scene[0].sticks["left_forearm"]})
+    assert figures("groups", tmp_path, [replace(scene, people=(scene[0], thief))])["shared_limbs_per_100_photos"] == 100
+
+
+def test_a_stolen_wrist_is_counted_and_its_thief_is_not_clean(tmp_path):
+    folder = write_set(tmp_path / "set", [pair := Group([doll(100, 30, 200), doll(150, 20, 200)])])
+    (owner, thief), honest = (scene := pair.scene()), figures("coco", folder, [pair.scene()])
+    thief = replace(thief, joints={**thief.joints, "left_wrist": owner.joints["right_wrist"]})
+    found = figures("coco", folder, [replace(scene, people=(owner, thief))])
+    assert (honest["stolen_per_1000_joints"], honest["clean_people"], found["clean_people"]) == (0, 100, 50)
+    assert 1000 / 16 <= found["stolen_per_1000_joints"] <= 1000 / 12
+
+
+def test_an_outline_is_right_within_two_pixels():
+    wanted = np.zeros((60, 60), bool)
+    wanted[:, :30] = True
+    assert [edge_hits(wanted, np.arange(60) < np.full((60, 1), edge)).tolist() for edge in (32, 33)] == [
+        [[60, 60], [60, 60]],
+        [[0, 0], [60, 60]],
+    ]
 
 
 def test_strict_pcp_fails_a_stick_with_one_far_end_and_loose_forgives_it(tmp_path):

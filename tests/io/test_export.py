@@ -19,6 +19,7 @@ from kinpose.io.export import FORMATS
 from kinpose.io.formats.polygons import polygons
 from kinpose.io.photo import read_photo
 
+GROUP = Group([doll(150, 60, 230), doll(185, 20, 190)])
 FLAGS = {"visible": 2, "hidden": 1, "outside": 0, "unknown": 0}
 
 
@@ -32,7 +33,7 @@ def saved(scene, folder, name):
 @pytest.fixture(scope="module")
 def made():
     """The one behind has hidden joints, and the one in front has their feet outside."""
-    return Group([doll(150, 60, 230), doll(185, 20, 190)]).scene()
+    return GROUP.scene()
 
 
 @pytest.fixture
@@ -171,7 +172,8 @@ def test_names_stay_text_in_a_spreadsheet(made, export, tmp_path):
 
 def test_cutouts_are_soft_at_the_edge_and_hold_nobody_else(scene, export):
     pixels, mask = np.asarray(scene.cutout(scene[1])), scene.mask(scene[1])
-    assert ((pixels[..., 3] > 127) != mask).sum() < 0.03 * mask.sum()
+    truth = GROUP.owners == 2
+    assert ((pixels[..., 3] > 127) != truth).sum() < 0.7 * (mask != truth).sum()
     assert ((pixels[..., 3] > 0) & (pixels[..., 3] < 255)).any()
     assert not pixels[pixels[..., 3] == 0].any()
     (head,) = export("cutouts", places=[1], parts=[Part.HEAD]).rglob("*.png")

@@ -30,6 +30,10 @@ SkeletonOption = Annotated[
         help=f"The order of the keypoints of --poses, or else of --joints: {', '.join(get_args(Skeleton))}.",
     ),
 ]
+MasksOption = Annotated[
+    str | None,
+    typer.Option(metavar="sam2[:MODEL]", help="Also take outlines from SAM 2.1: finer, and much slower."),
+]
 DeviceOption = Annotated[Device, typer.Option(help="Where the networks run.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, show_default="all cores", help="The most cores to use.")]
 

@@ -10,6 +10,7 @@ import typer
 from kinpose._utils.parallel import parallel_map
 from kinpose.cli.common import (
     EvidenceOption,
+    MasksOption,
     PresetOption,
     ThreadsOption,
     counted,
@@ -36,6 +37,7 @@ def evaluate(
     method: Annotated[list[str] | None, typer.Option(help="A method to run. Repeat it to compare several.")] = None,
     evidence: EvidenceOption = "network",
     preset: PresetOption = DEFAULT_PRESET,
+    masks: MasksOption = None,
     model: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A model to run. Repeat it to compare several.")
     ] = None,
@@ -64,7 +66,7 @@ def evaluate(
     if method or model or not results:
         networks: list[Path | None] = [*model] if model else [None]
         for name, network in product(method or [DEFAULT_METHOD], networks):
-            estimator = Estimator(cast(Method, name), evidence, preset=preset, model=network, threads=1)
+            estimator = Estimator(cast(Method, name), evidence, preset=preset, masks=masks, model=network, threads=1)
             sources[f"{name}, {network}" if network else name] = estimator.estimate
     measured = {}
     with progress_bar() as progress:

@@ -14,6 +14,7 @@ from kinpose.cli.common import (
     DeviceOption,
     EvidenceOption,
     JointsOption,
+    MasksOption,
     ModelOption,
     PresetOption,
     SkeletonOption,
@@ -57,6 +58,7 @@ def run(
     ] = MIN_GIVEN_SCORE,
     joints: JointsOption = None,
     skeleton: SkeletonOption = None,
+    masks: MasksOption = None,
     model: ModelOption = None,
     device: DeviceOption = "cpu",
     redo: Annotated[bool, typer.Option("--redo", help="Also redo the photos whose results are up to date.")] = False,
@@ -88,7 +90,7 @@ def run(
     if joints and Path(joints).exists():
         joints = str(Path(joints).absolute())
     options = {"method": method, "evidence": evidence, "preset": preset, "device": device, "joints": joints}
-    options["skeleton"] = None if poses else skeleton
+    options |= {"skeleton": None if poses else skeleton, "masks": masks}
     with locked(out / RUN_LOCK, lambda: say(f"note: waiting for another run into {out}")):
         jobs = _reconciled(jobs, photos, out, thread_count(threads))
         outcomes = _outcomes(jobs, options | {"model": model and model.absolute()}, redo, ray, threads)

@@ -12,6 +12,7 @@ import typer
 from kinpose.cli.common import (
     DeviceOption,
     JointsOption,
+    MasksOption,
     ModelOption,
     PresetOption,
     SkeletonOption,
@@ -21,7 +22,7 @@ from kinpose.cli.common import (
     require_extra,
     say,
 )
-from kinpose.core.options import DEFAULT_METHOD, DEFAULT_PRESET, Method
+from kinpose.core.options import DEFAULT_METHOD, DEFAULT_PRESET, PIXEL_METHODS, Method
 from kinpose.errors import KinposeError
 
 
@@ -37,6 +38,7 @@ def serve(
     preset: PresetOption = DEFAULT_PRESET,
     joints: JointsOption = None,
     skeleton: SkeletonOption = None,
+    masks: MasksOption = None,
     model: ModelOption = None,
     device: DeviceOption = "cpu",
     threads: ThreadsOption = None,
@@ -56,6 +58,7 @@ def serve(
             model=model,
             joints=joints,
             skeleton=skeleton,
+            masks=masks if method in PIXEL_METHODS else None,
             device=device,
             threads=limit_threads(threads),
         )

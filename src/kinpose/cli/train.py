@@ -233,6 +233,24 @@ def pixels(
 
 
 @app.command()
+def edges(
+    model: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A network's ONNX file.")],
+    packs: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False, help="Packs with exact masks.")],
+    steps: Annotated[int, typer.Option(min=1, help="The length of the run.")] = 9000,
+    threads: ThreadsOption = None,
+) -> None:
+    """Train an edge network to correct the outlines that a network gives. Without one, the shipped one serves."""
+    require_extra("train")
+    from kinpose.evidence.edge_network import own_edge_path
+    from kinpose.training.edges.fit import collect_outlines, export_edges, fit_edges
+
+    with progress_bar() as progress:
+        network = fit_edges(collect_outlines(model, packs, limit_threads(threads), progress), steps, progress)
+    export_edges(network, path := own_edge_path(Model.open(model)))
+    say(f"Wrote {path}")
+
+
+@app.command()
 def compose(
     coco: Annotated[
         Path, typer.Argument(metavar="SET", exists=True, file_okay=False, help="Photos with COCO keypoints and masks.")

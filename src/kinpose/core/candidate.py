@@ -31,6 +31,14 @@ class ExternalPose:
 
 
 @dataclass(frozen=True)
+class ExternalMask:
+    """What another model, which knows only outlines, makes of a candidate."""
+
+    grid: Grid
+    logits: Floats  # (rows, columns)
+
+
+@dataclass(frozen=True)
 class Candidate:
     """A detection with its maps. Every map lies on `grid`, and all but `colours` hold probabilities.
 
@@ -52,6 +60,7 @@ class Candidate:
     arm_joints: Floats | None = None  # (2, rows, columns): peaks on anybody's seen elbows, and on their wrists.
     puppets: Sequence[Puppet] = ()
     external: ExternalPose | None = None  # Its confident joints outrank the heatmaps.
+    external_mask: ExternalMask | None = None
 
     def mask_at(self, xy: Floats) -> Floats:
         """Sample the mask at (..., 2) photo positions. It is 0 beyond the grid."""

@@ -3,14 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeAlias, runtime_checkable
 
 from PIL import Image
 
-from kinpose.core.candidate import Candidate, ExternalPose
+from kinpose.core.candidate import Candidate, ExternalMask, ExternalPose
 from kinpose.core.constraints import GivenPerson
 from kinpose.core.geometry import Floats, Grid
+from kinpose.core.pose import Pose
 from kinpose.core.prompt import Prompt
+
+# From (n, 4, side, side) tiles of colours and a rough mask to (n, side, side) logits of a better mask.
+EdgeModel: TypeAlias = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Evidence:
     candidates: list[Candidate]
     refiner: Refiner | None = None
     joint_model: Callable[[Floats], ExternalPose] | None = None  # Takes a box. It too is asked only once.
+    mask_model: Callable[[Sequence[Pose]], Sequence[ExternalMask | None]] | None = None  # So is this, for all people.
+    edge_model: EdgeModel | None = None
 
     @cached_property
     def pixels(self) -> Grid:

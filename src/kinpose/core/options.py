@@ -42,6 +42,7 @@ Format: TypeAlias = Literal[
 ]
 
 DEFAULT_METHOD: Method = "joint"
+PIXEL_METHODS: tuple[Method, ...] = ("pixels", "joint")  # Those with the CRF.
 DEFAULT_PRESET: Preset = "balanced"
 MIN_GIVEN_SCORE = 0.3  # Of a person in a user's file. Detectors list hundreds of faint boxes, for the sake of AP.
 
@@ -55,6 +56,7 @@ class SourceOptions:
     device: Device = "cpu"
     joints: str | None = None
     skeleton: Skeleton | None = None  # Of `joints`.
+    masks: str | None = None
 
 
 def check_choice(name: str, value: object, known: Sequence[str], error: type[KinposeError] = KinposeError) -> None:

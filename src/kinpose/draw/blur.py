@@ -8,7 +8,7 @@ from PIL import Image, ImageChops
 from scipy import ndimage
 from scipy.spatial.distance import pdist
 
-from kinpose.core.geometry import OUTWARDS, Floats, Grid, area
+from kinpose.core.geometry import OUTWARDS, Floats, Grid, area, bounds
 from kinpose.core.skeleton import FACE, HEAD_TOP, JOINTS, NECK
 from kinpose.errors import KinposeError
 from kinpose.scene import Person, Scene
@@ -48,9 +48,7 @@ def _head_size(person: Person) -> float:
 def _blur(picture: Image.Image, scene: Scene, person: Person, blurrable: NDArray[np.bool_]) -> None:
     """Blur a person's pixels with a margin, and their head wherever their joints put it."""
     head, points, pixels = _head_size(person), _head_points(person), Grid.of_pixels(*picture.size)
-    corners = np.vstack([np.reshape(person.box, (2, 2)), points])
-    bounds = np.r_[corners.min(axis=0), corners.max(axis=0)] + 3 * MARGIN * head * OUTWARDS
-    if not (found := pixels.within(bounds)):
+    if not (found := pixels.within(bounds([np.array(person.box), points]) + 3 * MARGIN * head * OUTWARDS)):
         return
     (rows, columns), region = found
     box, owners = (columns.start, rows.start, columns.stop, rows.stop), scene.person_image[rows, columns]

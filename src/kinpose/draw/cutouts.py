@@ -4,14 +4,14 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 from PIL import Image
-from scipy.ndimage import maximum_filter, minimum_filter, uniform_filter
+from scipy.ndimage import uniform_filter
 
-from kinpose.core.geometry import Floats
+from kinpose.core.geometry import OUTWARDS, Floats, bounds
 from kinpose.core.skeleton import Part
+from kinpose.draw.matting import HAIR_BAND, Mask, matte
 from kinpose.scene import Person, Scene
 
-SOFTNESS = 0.004  # Half an edge's width, as a share of the person's size.
-NOISE = 60.0  # A variance of brightness that is no edge.
+MARGIN = 6  # In pixels, round the masks, for their fringe.
 BACK_GREY = 80
 
 
@@ -23,32 +23,38 @@ def cut_out(
     With no `parts`, it holds them whole. Several are cut out as one, so that no seam runs between them.
     """
     people = [person] if isinstance(person, Person) else person
-    corners = np.reshape([each.box for each in people], (-1, 2, 2))
-    (x0, y0), (x1, y1) = corners[:, 0].min(axis=0).tolist(), corners[:, 1].max(axis=0).tolist()
-    radius = max(round(SOFTNESS * np.sqrt(np.ptp(corners, axis=1).prod(axis=1).max())), 1)
-    x0, y0 = max(x0 - 2 * radius, 0), max(y0 - 2 * radius, 0)
-    x1, y1 = min(x1 + 2 * radius, photo.width), min(y1 + 2 * radius, photo.height)
-    mask = np.isin(scene.person_image[y0:y1, x0:x1], [each.id for each in people])
+    heads = [np.count_nonzero(_head(scene, each)) for each in people]
+    head_size = float(np.sqrt(max(heads)))
+    box = bounds([np.array(each.box) for each in people]) + (MARGIN + 3 * HAIR_BAND * head_size) * OUTWARDS
+    x0, y0, x1, y1 = box.round().clip(0, photo.size * 2).astype(int).tolist()
+    owners, own_parts = scene.person_image[y0:y1, x0:x1], scene.part_image[y0:y1, x0:x1]
+    mask = np.isin(owners, [each.id for each in people])
     if parts:
-        mask &= np.isin(scene.part_image[y0:y1, x0:x1], list(parts))
+        mask &= np.isin(own_parts, list(parts))
     if not mask.any():
         return None
-    pixels = np.array(photo.crop((x0, y0, x1, y1)).convert("RGBA"))
-    alpha = _softened(mask.astype(np.float32), pixels[..., :3].mean(axis=2, dtype=np.float32), 2 * radius + 1)
-    pixels[..., 3] = np.rint(255 * alpha)
+    alpha, colours = matte(photo.crop((x0, y0, x1, y1)), owners > 0, mask & (own_parts == Part.HEAD), head_size)
+    pixels = np.dstack([colours, np.rint(255 * alpha * _share(mask, owners > 0, head_size)).astype(np.uint8)])
     pixels[pixels[..., 3] == 0] = 0  # Or whoever was cut away would still be in the file.
     layer = Image.fromarray(pixels)
     left, top, *_ = seen = layer.getbbox() or (0, 0, 1, 1)
     return layer.crop(seen), (x0 + left, y0 + top)
 
 
-def _softened(mask: Floats, brightness: Floats, side: int) -> Floats:
-    """Return alpha from He's guided filter, in a band along the mask's edge, so that it follows hair and blur."""
-    mean, share = uniform_filter(brightness, side), uniform_filter(mask, side)
-    spread = (uniform_filter(brightness**2, side) - mean**2).clip(0)
-    slope = (uniform_filter(brightness * mask, side) - mean * share) / (spread + NOISE)
-    guided = uniform_filter(slope, side) * brightness + uniform_filter(share - slope * mean, side)
-    return np.asarray(guided.clip(minimum_filter(mask, side), maximum_filter(mask, side)))
+def _head(scene: Scene, person: Person) -> Mask:
+    x0, y0, x1, y1 = person.box
+    return np.asarray((scene.person_image[y0:y1, x0:x1] == person.id) & (scene.part_image[y0:y1, x0:x1] == Part.HEAD))
+
+
+def _share(mask: Mask, somebody: Mask, head_size: float) -> Floats:
+    """Return how much of the people at each pixel is this mask's. The shares of people who touch add up to one."""
+    if not (somebody & ~mask).any():
+        return np.ones((), np.float32)
+    # A fringe beyond all masks goes to whoever has most of the pixels round it.
+    reach = 2 * round(MARGIN + HAIR_BAND * head_size) + 1
+    own, everybody = (uniform_filter(plane, 3, np.float32).round(3) for plane in (mask, somebody))
+    nearer = uniform_filter(mask.astype(np.int8) - (somebody & ~mask), reach, np.float32) > 1e-4
+    return np.asarray(np.divide(own, everybody, out=nearer.astype(np.float32), where=everybody > 0))
 
 
 def depth_image(scene: Scene, people: Sequence[Person], parts: Collection[Part]) -> Image.Image:

@@ -46,7 +46,7 @@ class Editor:
         if matches is None:
             evidence = source.gather(photo, list(map(as_given, original)))
             matches = evidence.candidates
-        self._evidence = replace(evidence, refiner=None, joint_model=None)
+        self._evidence = replace(evidence, refiner=None, joint_model=None, mask_model=None)
         self._candidates = dict(zip(original.front_to_back, matches, strict=True))
         self._prompt = lru_cache(TOLD_CANDIDATES)(self._newcomer)
         self._told = lru_cache(TOLD_CANDIDATES)(self._with_joints)

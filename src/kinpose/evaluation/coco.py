@@ -10,23 +10,25 @@ from scipy.integrate import trapezoid
 
 from kinpose import models
 from kinpose.core.geometry import Grid, box_iou
-from kinpose.core.skeleton import COCO_JOINTS, LIMBS, Flag, Part
+from kinpose.core.skeleton import ARMS, COCO_JOINTS, LEGS, LIMBS, Flag, Part, keypoint_oks
 from kinpose.datasets.coco import CocoPhoto, LabelledPerson, read_coco
 from kinpose.errors import LabelError
 from kinpose.evaluation.benchmark import Benchmark, Curve, Observations, keypoints_of, percent
 from kinpose.evaluation.occlusion import (
     LIMB_ENDS,
+    MATCHING_OKS,
     PCP_THRESHOLD,
     hidden_under,
     known_order,
     limb_errors,
     match_people,
+    on_neighbours,
     roc,
 )
 from kinpose.evaluation.precision import NO_MATCHES, average_precision, match_masks, match_poses
 from kinpose.scene import Person, Scene
 
-OVERLAP_IOU = 0.2
+OVERLAP_IOU, NEIGHBOUR_IOU = 0.2, 0.1
 PCP_THRESHOLDS = np.linspace(0.1, PCP_THRESHOLD, 9)
 
 Match = tuple[LabelledPerson, Person]
@@ -59,6 +61,9 @@ class CocoBenchmark(Benchmark):
             "overlap_poses": pose_rows if _overlap(photo) else NO_MATCHES,
             "masks": match_masks(photo, [scene.mask(person) for person in scene], scores) if all_masked else NO_MATCHES,
             "found": np.arange(sum(person.posed for person in photo.people)) < len(matches),
+            "clean": np.arange(sum(person.posed for person in photo.people))
+            < sum(_is_clean(*match) for match in matches),
+            "stolen": np.array([stolen for match in matches for stolen in _stolen(*match, photo)], bool),
             "doubts": np.reshape([row for match in matches for row in _hidden_scores(*match)], (-1, 2)),
             "limbs": np.ravel(
                 [limb_errors(labelled, keypoints_of(person), _seen(person)) for labelled, person in matches]
@@ -77,6 +82,8 @@ class CocoBenchmark(Benchmark):
             "overlap_pose_ap": average_precision(observations["overlap_poses"]),
             "mask_ap": average_precision(observations["masks"]),
             "people_found": percent(observations["found"]),
+            "clean_people": percent(observations["clean"]),
+            "stolen_per_1000_joints": 10 * percent(observations["stolen"]),
             "hidden_auc": 100 * float(trapezoid(true, false)),
             "occlusion_pcp": percent(observations["limbs"] <= PCP_THRESHOLD),
             "hidden_by_accuracy": percent(observations["occluders"]),
@@ -117,6 +124,19 @@ def _overlap(photo: CocoPhoto) -> bool:
 
 def _seen(person: Person) -> NDArray[np.bool_]:
     return np.array([person.joints[name].state == "visible" for name in COCO_JOINTS])
+
+
+def _is_clean(labelled: LabelledPerson, person: Person) -> bool:
+    """Return whether a labeller would need to place none of a person's labelled joints."""
+    near = keypoint_oks(keypoints_of(person)[: len(COCO_JOINTS)], labelled.joints[:, :2], labelled.area) >= MATCHING_OKS
+    placed = [person.joints[name].state in ("visible", "hidden") for name in COCO_JOINTS]
+    return bool((near & placed)[labelled.joints[:, 2] > Flag.ABSENT].all())
+
+
+def _stolen(labelled: LabelledPerson, person: Person, photo: CocoPhoto) -> list[bool]:
+    """Return whether each arm and leg joint that is called visible is a neighbour's. Empty without a neighbour."""
+    near = [o for o in photo.people if o is not labelled and o.posed and box_iou(o.box, labelled.box) > NEIGHBOUR_IOU]
+    return list(on_neighbours(labelled, near, keypoints_of(person))[_seen(person)[ARMS + LEGS]]) if near else []
 
 
 def _hidden_scores(labelled: LabelledPerson, person: Person) -> list[tuple[float, bool]]:

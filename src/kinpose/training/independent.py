@@ -19,9 +19,9 @@ from kinpose.core.skeleton import COCO_JOINTS, JOINTS, Flag, keypoint_oks
 from kinpose.datasets.coco import CocoPhoto, LabelledPerson, read_coco
 from kinpose.decode.calibration import ArgmaxSettings, Calibration, Thresholds
 from kinpose.decode.keypoints import calibrate, decode_peaks
-from kinpose.evaluation.benchmark import concatenate, percent
+from kinpose.evaluation.benchmark import percent
 from kinpose.evaluation.occlusion import PCP_THRESHOLD, limb_errors, match_people, oks
-from kinpose.evaluation.parts import PartBenchmark
+from kinpose.evaluation.parts import PartBenchmark, confusion, recall_and_iou
 from kinpose.evaluation.precision import average_precision, match_poses
 from kinpose.evidence.sources import open_source
 from kinpose.io.discovery import find_photos
@@ -128,10 +128,11 @@ def fit(
         return percent(np.ravel(errors) <= PCP_THRESHOLD)
 
     def part_miou(trial: Calibration) -> float:
-        part_images = (decoded.segmentation(trial).parts for decoded in with_parts)
-        return part_set.figures(concatenate([part_set.measure_parts(*entry) for entry in enumerate(part_images)]))[
-            "part_miou"
+        tables = [
+            confusion(photo.kinds(decoded.evidence.pixels.size), decoded.segmentation(trial).parts)
+            for photo, decoded in zip(part_set.labelled, with_parts, strict=True)
         ]
+        return float(np.nanmean(recall_and_iou(np.sum(tables, axis=0))[1]))
 
     calibration = _tuned(calibration, "thresholds", "duplicate", (0.7, 0.6, 0.5, 0.4), found)
     calibration = _tuned(calibration, "thresholds", "fragment", (0.9, 0.8, 0.7, 0.6), found)

@@ -21,8 +21,8 @@ class HogSource:
     """An `EvidenceSource` that detects roots, and makes a candidate of each."""
 
     def __init__(self, model: Model, options: SourceOptions) -> None:
-        if (options.device, options.joints) != ("cpu", None):
-            raise KinposeError("a device or a joint model needs the evidence `network`")
+        if (options.device, options.joints, options.masks) != ("cpu", None, None):
+            raise KinposeError("a device, a joint model or a mask model needs the evidence `network`")
         self._model, self._threads = HogModel.load(model.path), options.threads
         self.settings: dict[str, str] = {}
 

@@ -20,11 +20,12 @@ class PresetConfig:
     crop_patches: int
     recrop_iou: float  # Between the box of a prompt and that of its answer, below which it is taken again. 0: never.
     refine_budget: int  # The most crops that refinement may ask for, in one photo.
+    edges: bool = True  # Whether the edge network redraws the outlines.
 
 
 _BALANCED = PresetConfig(480, 60, 1.5, PEAK_THRESHOLD, CROP_PATCHES, 0.5, refine_budget=3)
 PRESETS: dict[Preset, PresetConfig] = {
-    "fast": PresetConfig(340, 45, 2, 0.25, 96, 0, refine_budget=0),
+    "fast": PresetConfig(340, 45, 2, 0.25, 96, 0, refine_budget=0, edges=False),
     "balanced": _BALANCED,
     "accurate": replace(_BALANCED, recrop_iou=0.78, refine_budget=sys.maxsize),
 }

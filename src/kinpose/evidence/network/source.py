@@ -16,7 +16,9 @@ from kinpose.core.geometry import Floats, Grid, bounds, box_iou
 from kinpose.core.layouts import LAYOUTS
 from kinpose.core.options import SourceOptions
 from kinpose.core.prompt import Prompt
+from kinpose.evidence.edge_network import EdgeNetwork
 from kinpose.evidence.joint_model import JointModel
+from kinpose.evidence.mask_model import MaskModel
 from kinpose.evidence.network.crops import Crop, crop_everybody
 from kinpose.evidence.network.crowd import Crowd
 from kinpose.evidence.network.presets import PEAK_THRESHOLD, PRESETS
@@ -32,7 +34,7 @@ MAX_COVERED_SHARE = 0.1
 
 
 class NetworkSource:
-    """A `PromptableSource` that runs kinpose's network, and a joint model if there is one."""
+    """A `PromptableSource` that runs kinpose's networks, and any other models that the options name."""
 
     def __init__(self, model: Model, options: SourceOptions) -> None:
         self._network, self._threads = Network(model, options.device), options.threads
@@ -41,6 +43,12 @@ class NetworkSource:
             None if options.joints is None else JointModel(options.joints, options.device, options.skeleton)
         )
         self.settings = {"preset": str(options.preset), "device": str(options.device)}
+        self._mask_model = None if options.masks is None else MaskModel(options.masks, options.threads)
+        if self._mask_model:
+            self.settings["masks"] = self._mask_model.name
+        self._edges = EdgeNetwork(model) if self._config.edges else None
+        if self._edges:
+            self.settings["edges_sha256"] = self._edges.sha256
         if self._joint_model:
             self.settings["joints_sha256"] = self._joint_model.sha256
             self.settings["skeleton"] = next(name for name in LAYOUTS if LAYOUTS[name] == self._joint_model.layout)
@@ -71,7 +79,8 @@ class NetworkSource:
         budget = self._config.refine_budget
         refiner = Refiner(partial(self._describe_flipped, photo), budget) if budget else None
         joint_model = partial(self._joint_model.predict, photo) if self._joint_model else None
-        return Evidence(photo, found.grid, found.parts, candidates, refiner, joint_model)
+        mask_model = partial(self._mask_model.predict, photo) if self._mask_model else None
+        return Evidence(photo, found.grid, found.parts, candidates, refiner, joint_model, mask_model, self._edges)
 
     def prompt(self, photo: Image.Image, prompt: Prompt) -> Candidate:
         """Return the candidate whom a prompt is about. Its box may be rough."""

@@ -51,7 +51,10 @@ def _superpixels(colours: NDArray[np.uint8]) -> Ints:
 
 
 def _grid_for(pixels: Grid, candidates: Sequence[Candidate]) -> Grid:
-    wanted = np.median([candidate.grid.step[0] for candidate in candidates]) / CELLS_PER_MAP_CELL
+    wanted = (
+        np.median([c.external_mask.grid.step.min() if c.external_mask else c.grid.step[0] for c in candidates])
+        / CELLS_PER_MAP_CELL
+    )
     step = max(float(np.clip(wanted, *np.sqrt(area(pixels.box) / [MAX_CELLS, MIN_CELLS]))), 1)
     return pixels.divided(*(max(round(side / step), 1) for side in pixels.size))
 

@@ -21,6 +21,7 @@ from kinpose.segment.crf.islands import remove_islands
 from kinpose.segment.crf.model import Energy, InstanceModel
 from kinpose.segment.crf.selection import Oracle, Unaries, add_instances, expand_until_converged
 from kinpose.segment.crf.terms import Terms
+from kinpose.segment.outlines import refine_outlines
 
 PART_SHARE = 0.5  # Of the Potts cost, between two parts of one person.
 HAND_SHARE = 0.25  # Of a forearm: how far the middle of the hand lies beyond the wrist.
@@ -42,7 +43,10 @@ class CrfSegmenter:
         if not poses:
             return Segmentation.blank([], evidence.pixels)
         crf = Crf.of(evidence, poses, self.energy, self.limbs, pool)
-        return self.instances.rescore(crf.solve(self.energy.potts, self.instances.keep))
+        result = self.instances.rescore(crf.solve(self.energy.potts, self.instances.keep))
+        if evidence.edge_model:
+            refine_outlines(result, evidence.photo, evidence.edge_model, pool)
+        return result
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,9 @@ class Crf:
         kept, numbers = [], np.zeros(len(cells), np.int64)
         for index in sorted(index for index in added if cells[index + 1] or self.poses[index].given):
             window, count = self.unaries[index].window, max(cells[index + 1], 1)
-            gain = -labelling.costs[window][labelling.labels[window] // PARTS == index + 1].sum()
+            gain = -(labelling.costs[window] + self.unaries[index].external)[
+                labelling.labels[window] // PARTS == index + 1
+            ].sum()
             cues = {**added[index], "won": np.log(count / self.unaries[index].area), "margin": gain / count}
             kept.append(self.poses[index].with_cues(cues))
             numbers[index + 1] = len(kept)

@@ -25,13 +25,22 @@ class Unaries:
     costs: Floats  # (11, rows, columns)
     area: float  # In cells.
     balance: float
+    external: Floats  # The share of the gains that is another model's.
     cues: Cues  # What is known of the candidate before any pixel is given out.
     required: bool = False  # Then they have no label cost.
 
     @classmethod
     def of(cls, terms: Terms, energy: Energy, cues: Cues, required: bool = False) -> Self:
         """Weigh a pose's terms."""
-        return cls(terms.window, terms.costs(energy), float(terms.own.sum()), terms.balance(energy), cues, required)
+        return cls(
+            terms.window,
+            terms.costs(energy),
+            float(terms.own.sum()),
+            terms.balance(energy),
+            terms.external,
+            cues,
+            required,
+        )
 
     def cues_after(self, decrease: float, first: bool) -> Cues:
         """Return the cues, with what this pose alone explains, given the `decrease` in energy from adding it.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
+from kinpose.core.candidate import ExternalMask
 from kinpose.core.geometry import OUTWARDS, Floats, Grid, Window, intersection
 from kinpose.core.pose import Pose
 from kinpose.core.skeleton import KIND_OF_PART, Part
@@ -20,6 +21,7 @@ from kinpose.segment.parts import joint_mask
 
 WINDOW_MASK_THRESHOLD, WINDOW_CLAIM_THRESHOLD = 0.05, 0.2
 MARGIN_CELLS = 3
+EXTERNAL_WEIGHT, EXTERNAL_SCALE = 3.0, 3.0  # The largest gain from an external mask, and the logit that nears it.
 BEYOND_CELLS, BORDER_MASK_THRESHOLD = 14, 0.2
 MAX_LOG_RATIO = 6.0  # The largest log ratio.
 KINDS = KIND_OF_PART[1:] - 1
@@ -35,6 +37,7 @@ class Terms:
     own: Floats
     uncovered: Floats  # That nobody else shows in the cell.
     gains: Mapping[str, Floats]  # Each is (rows, columns) or (11, rows, columns).
+    external: Floats  # (rows, columns), already weighted: the gain from another model's mask, or zeros.
 
     @classmethod
     def of(cls, pose: Pose, field: Field, mask: Stumps, limbs: LimbPrior) -> "Terms | None":
@@ -56,7 +59,9 @@ class Terms:
             "kind": field.kinds[:, *window][KINDS],
             "superpixel": field.superpixels[:, *window][KINDS],
         }
-        return cls(window, cells, own, 1 - other, gains).with_pose(pose, mask, limbs)
+        return cls(window, cells, own, 1 - other, gains, _external_gain(pose.candidate.external_mask, cells)).with_pose(
+            pose, mask, limbs
+        )
 
     def with_pose(self, pose: Pose, mask: Stumps, limbs: LimbPrior) -> "Terms":
         """Return a copy with the terms that depend on the joints computed for this pose of the same candidate."""
@@ -88,12 +93,12 @@ class Terms:
         some = np.s_[..., every // 2 : rows * every : every, every // 2 : columns * every : every]
         cells = Grid(self.cells.box_of(np.s_[0 : rows * every, 0 : columns * every]), columns, rows)
         gains = {name: gain[some] for name, gain in self.gains.items()}
-        return Terms(self.window, cells, self.own[some], self.uncovered[some], gains)
+        return Terms(self.window, cells, self.own[some], self.uncovered[some], gains, self.external[some])
 
     def costs(self, energy: Energy) -> Floats:
         """Return the (11, rows, columns) weighted costs of the parts, against the background's 0."""
         costs = np.empty((len(KINDS), *self.own.shape), np.float32)
-        costs[:] = -energy.biases[KINDS, None, None]
+        costs[:] = -energy.biases[KINDS, None, None] - self.external
         for name, weight in energy.weights.items():
             costs -= np.float32(weight) * self.gains[name]
         return costs
@@ -104,7 +109,7 @@ class Terms:
         Cells that other people cover are left out. As published, they would delete the back row.
         """
         most = sum(energy.weights[name] * self.gains[name].clip(0) for name in ("mask", "colour"))
-        return float((most * self.uncovered).sum())
+        return float((most * self.uncovered + self.external.clip(0)).sum())
 
 
 def _own_maps(pose: Pose, limbs: LimbPrior) -> tuple[Grid, Floats]:
@@ -124,6 +129,14 @@ def _own_maps(pose: Pose, limbs: LimbPrior) -> tuple[Grid, Floats]:
         grid.box + pads * OUTWARDS * np.tile(grid.step, 2), grid.columns + left + right, grid.rows + top + bottom
     )
     return wider, np.pad(planes, [(0, 0), (top, bottom), (left, right)], "linear_ramp")
+
+
+def _external_gain(mask: ExternalMask | None, cells: Grid) -> Floats:
+    gain = np.zeros((cells.rows, cells.columns), np.float32)
+    if mask and (found := cells.within(mask.grid.box)):
+        gain[:] = -1
+        gain[found[0]] = np.tanh(mask.grid.resample(mask.logits[None], found[1])[0] / EXTERNAL_SCALE)
+    return np.asarray(EXTERNAL_WEIGHT * gain)
 
 
 def _probabilities(shares: Floats) -> Floats:

@@ -1,26 +1,19 @@
 """Model-labelled masks: SAM 2.1 segments the people of a pack who have none, and their joints check the result."""
 
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import numpy as np
-import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from scipy import ndimage
-from transformers import Sam2Config, Sam2Model
 
 from kinpose.core.geometry import Floats, area, box_iou, inside
 from kinpose.core.skeleton import FACE, LIMBS, NOSE, Flag
-from kinpose.errors import ModelError
+from kinpose.evidence.sam import DEFAULT_SAM, Sam
 from kinpose.training.network.packs import UNKNOWN, Record, encode_plane
 from kinpose.training.network.view import mask_bounds
 
-SAM = "facebook/sam2.1-hiera-tiny"
 INPUT_SIDE = 512  # Half of SAM's own: it is six times as fast, and agrees with COCO's masks as well.
-PIXEL_MEAN, PIXEL_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 MIN_BOX_AREA = 300
 MIN_BOX_IOU = 0.7
 MIN_JOINTS_ON_MASK = 0.7
@@ -31,14 +24,8 @@ BONE_WIDTH = 0.14  # As a share of the bone's length.
 class MaskLabeller:
     """Gives masks to the unmasked people of `coco` records."""
 
-    def __init__(self, name: str = SAM) -> None:
-        try:
-            config: Any = Sam2Config.from_pretrained(name)
-            config.vision_config.backbone_feature_sizes = [[INPUT_SIDE // stride] * 2 for stride in (4, 8, 16)]
-            config.prompt_encoder_config.image_size = INPUT_SIDE
-            self._model = Sam2Model.from_pretrained(name, config=config)
-        except OSError as error:
-            raise ModelError(f"{name} could not be loaded: {error}") from error
+    def __init__(self, name: str = DEFAULT_SAM) -> None:
+        self._sam = Sam(name, INPUT_SIDE)
 
     def __call__(self, record: Record) -> Record:
         """Return the record with a mask for each person whose predicted mask fits their box and joints."""
@@ -47,29 +34,11 @@ class MaskLabeller:
             return record
         return merge_masks(record, people, self._predict(record, people))
 
-    @torch.inference_mode()
     def _predict(self, record: Record, people: NDArray[np.intp]) -> Floats:
         """Run SAM, and return (people, height, width) mask logits."""
         photo = record.open_photo().convert("RGB")
-        scale = INPUT_SIDE / np.array(photo.size)
-        pixels = (np.array(photo.resize((INPUT_SIDE,) * 2, Image.Resampling.BILINEAR)) / 255 - PIXEL_MEAN) / PIXEL_STD
-        segment = partial(
-            self._model,
-            image_embeddings=self._model.get_image_embeddings(torch.tensor(pixels).float().permute(2, 0, 1)[None]),
-            multimask_output=False,
-        )
-        masks = []
-        for person in people:
-            box = torch.tensor(record.boxes[person] * np.tile(scale, 2)).float()[None, None]
-            mask = segment(input_boxes=box).pred_masks[0].float()
-            # Points alone give speckled masks. As a correction of the box's mask they add the hands.
-            if len(points := _point_prompts(record, person)):
-                xy, labels = torch.tensor(points[:, :2] * scale).float(), torch.tensor(points[:, 2]).long()
-                mask = segment(
-                    input_boxes=box, input_points=xy[None, None], input_labels=labels[None, None], input_masks=mask
-                ).pred_masks[0]
-            masks.append(mask.float())
-        return F.interpolate(torch.cat(masks), photo.size[::-1], mode="bilinear")[:, 0].numpy()
+        logits = self._sam.segment(photo, record.boxes[people], [_point_prompts(record, person) for person in people])
+        return np.array([Image.fromarray(own).resize(photo.size, Image.Resampling.BILINEAR) for own in logits])
 
 
 def merge_masks(record: Record, people: NDArray[np.intp], logits: Floats) -> Record:

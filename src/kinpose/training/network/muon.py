@@ -3,6 +3,11 @@
 import torch
 
 
+def has_fast_bfloat16() -> bool:
+    """Return whether this processor multiplies bfloat16 in hardware."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 class FloatMuon(torch.optim.Muon):
     """The same steps as its base with Nesterov momentum and `match_rms_adamw`, in float32."""
 

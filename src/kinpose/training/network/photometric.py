@@ -14,7 +14,7 @@ LINE_ART_SHARE, GREY_SHARE, BLUR_SHARE = 0.025, 0.08, 0.06
 def augment_colours(view: View, rng: np.random.Generator) -> NDArray[np.uint8]:
     """Return a view's canvas in other colours, as (3, height, width). The padding round the photo stays grey."""
     image = Image.fromarray(view.pixels)
-    image = line_art(image, rng) if rng.random() < LINE_ART_SHARE else _jitter(image, rng)
+    image = line_art(image, rng) if rng.random() < LINE_ART_SHARE else jitter(image, rng)
     return np.where(view.in_photo[..., None], np.asarray(image), view.pixels).transpose(2, 0, 1)
 
 
@@ -29,7 +29,8 @@ def line_art(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     return Image.fromarray((255 * (1 - ink.clip(0, 1))).astype(np.uint8)).convert("RGB")
 
 
-def _jitter(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+def jitter(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    """Change the gain and gamma, and sometimes blur the image or make it grey."""
     if rng.random() < GREY_SHARE:
         image = image.convert("L").convert("RGB")
     if rng.random() < BLUR_SHARE:

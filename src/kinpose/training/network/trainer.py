@@ -18,7 +18,7 @@ from kinpose.errors import ModelError
 from kinpose.evidence.network.prompt import PROMPT_PLANES
 from kinpose.training.network.architecture import DEPTH, Network
 from kinpose.training.network.losses import Batch, crop_losses, scene_losses
-from kinpose.training.network.muon import FloatMuon
+from kinpose.training.network.muon import FloatMuon, has_fast_bfloat16
 from kinpose.training.network.packs import Record
 from kinpose.training.network.recipe import Recipe
 from kinpose.training.network.samples import Sampler
@@ -68,7 +68,7 @@ class Trainer:
         self.average = deepcopy(self.network).requires_grad_(False)
         self.recipe, self.step = recipe, 0
         self._steps, self._threads = Steps(records, recipe), threads
-        self._bfloat16 = self.device.type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        self._bfloat16 = self.device.type == "cuda" or has_fast_bfloat16()
         self._optimisers = _optimisers(self.network, recipe, torch.optim.Muon if self._bfloat16 else FloatMuon)
 
     def run(self) -> Iterator[dict[str, float]]:

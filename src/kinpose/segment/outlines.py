@@ -1,0 +1,162 @@
+"""Redrawing each person's outline at the photo's own resolution, tile by tile, with an edge model.
+
+A large person's outline is first corrected on coarser tiles, as one pass moves it by only a few of its pixels.
+"""
+
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, groupby, product
+from operator import itemgetter
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from scipy import ndimage
+
+from kinpose.core.candidate import Candidate
+from kinpose.core.evidence import EdgeModel
+from kinpose.core.geometry import Floats, Window
+from kinpose.core.pose import Segmentation
+from kinpose.segment.parts import nearest_parts
+
+CORE, MARGIN = 48, 8  # Of a tile, in its own pixels. Only the core is redrawn.
+TILE = CORE + 2 * MARGIN
+STEP_RATIO = 3  # Between one pass's pixels and the next's.
+MIN_CELL, MIN_COARSE_CELL = 1.5, 2.5  # Of a person's maps, in tile pixels. Finer ones leave a pass nothing to correct.
+EXTERNAL_CELL = 0.4  # A cell of an external mask is as exact as this share of one of ours.
+SAMPLING = 4  # Every so many tile pixels are read to find the outlines.
+SMOOTHING = 0.8  # The sigma for the logits, in tile pixels.
+KEEP_BIAS = 0.7  # On the logit of being somebody. The model was trained on masks that are fatter than ours.
+HOLD_LOGIT, HOLD_SHARE = 6.0, 0.08  # What holds a pixel, as the share of the other side round it falls below this.
+BATCH = 8
+_RAMP = (np.minimum(np.arange(TILE), np.arange(TILE)[::-1]) + 0.5).clip(max=2 * MARGIN).astype(np.float32)
+_FADE = np.outer(_RAMP, _RAMP)
+
+Logits: TypeAlias = dict[int, Floats]  # Of one tile: for each of its people, and under 0 for them all.
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A square of the photo, and the people whose outline crosses its core."""
+
+    left: int
+    top: int
+    step: int  # Photo pixels to one of its own.
+    people: list[int]  # By their number in the person image.
+
+    def core(self) -> Window:
+        """Return the pixels that it redraws. They may run past the photo's far edges."""
+        return np.s_[self.top : self.top + CORE * self.step, self.left : self.left + CORE * self.step]
+
+    def inputs(self, photo: Image.Image, owners: NDArray[np.uint16]) -> Floats:
+        """Return (masks, 4, `TILE`, `TILE`): the colours from 0 to 1, and a mask. The photo's edge is repeated.
+
+        The first mask is of all its people. If they are several, each one's follows.
+        """
+        xs, ys = (
+            (start + self.step * (np.arange(TILE) - MARGIN) + self.step // 2).clip(0, side - 1)
+            for start, side in zip((self.left, self.top), photo.size, strict=True)
+        )
+        left, top = (first // self.step * self.step for first in (xs[0], ys[0]))
+        right, bottom = np.minimum((np.array([xs[-1], ys[-1]]) // self.step + 1) * self.step, photo.size)
+        colours = np.asarray(photo.reduce(self.step, (int(left), int(top), int(right), int(bottom))))
+        masks = owners[ys[:, None], xs] == np.reshape(self.people, (-1, 1, 1))
+        masks = masks if len(masks) == 1 else np.concatenate([masks.any(axis=0)[None], masks])
+        planes = np.empty((len(masks), 4, TILE, TILE), np.float32)
+        planes[:, :3] = colours[(ys - top) // self.step][:, (xs - left) // self.step].transpose(2, 0, 1) / np.float32(
+            255
+        )
+        planes[:, 3] = masks
+        return planes
+
+
+def refine_outlines(segmentation: Segmentation, photo: Image.Image, model: EdgeModel, pool: Executor) -> None:
+    """Change the label images in place. The cost grows with the length of the outlines, not with the photo's area."""
+    cells = np.array([0, *(_cell(pose.candidate) for pose in segmentation.poses)])
+    step = STEP_RATIO ** int(np.log(max(cells.max() / MIN_COARSE_CELL, 1)) / np.log(STEP_RATIO))
+    while step:
+        tiles = list(_tiles(segmentation.owners, step, cells >= (MIN_COARSE_CELL * step if step > 1 else MIN_CELL)))
+        batches = [tiles[start : start + BATCH] for start in range(0, len(tiles), BATCH)]
+        # All are read before any is written, so the order of the tiles does not matter.
+        answers = pool.map(partial(_predict, photo, segmentation.owners, model), batches)
+        found = {(tile.left, tile.top): own for tile, own in zip(tiles, chain(*answers), strict=True)}
+        list(pool.map(partial(_redraw, segmentation, found), tiles))
+        step //= STEP_RATIO
+
+
+def _cell(candidate: Candidate) -> float:
+    """Return the size in pixels of the cells from which a person's outline came."""
+    external = candidate.external_mask
+    return float(EXTERNAL_CELL * external.grid.step.max() if external else candidate.grid.step[0])
+
+
+def _tiles(owners: NDArray[np.uint16], step: int, wanted: NDArray[np.bool_]) -> Iterator[Tile]:
+    """Yield the tiles in or beside whose core a `wanted` person has an outline."""
+    stride, side = SAMPLING * step, CORE // SAMPLING
+    sampled = owners[::stride, ::stride]
+    changes = ndimage.maximum_filter(sampled, 3) != ndimage.minimum_filter(sampled, 3)
+    found = set()
+    for labels in (ndimage.maximum_filter(sampled, 3), sampled):
+        rows, columns = np.nonzero(changes & wanted[labels])
+        found |= set(
+            zip((rows // side).tolist(), (columns // side).tolist(), labels[rows, columns].tolist(), strict=True)
+        )
+    for (row, column), entries in groupby(sorted(found), itemgetter(0, 1)):
+        yield Tile(column * CORE * step, row * CORE * step, step, [number for *_, number in entries])
+
+
+def _predict(photo: Image.Image, owners: NDArray[np.uint16], model: EdgeModel, tiles: list[Tile]) -> list[Logits]:
+    inputs = np.concatenate([tile.inputs(photo, owners) for tile in tiles])
+    logits = ndimage.gaussian_filter(model(inputs), SMOOTHING, radius=2, axes=(1, 2))
+    # Far from the rough outline nothing may change, or the change would end where the tiles do.
+    around = ndimage.uniform_filter(inputs[:, 3], 2 * MARGIN + 1, mode="nearest", axes=(1, 2))
+    logits += HOLD_LOGIT * (((around - 1) / HOLD_SHARE + 1).clip(0) - (1 - around / HOLD_SHARE).clip(0))
+    planes, answers = iter(logits), []
+    for tile in tiles:
+        together = next(planes)
+        answers.append(
+            {0: together} | {number: next(planes) if tile.people[1:] else together for number in tile.people}
+        )
+    return answers
+
+
+def _blended(found: Mapping[tuple[int, int], Logits], tile: Tile, key: int) -> Floats:
+    """Return a tile's logits, faded into those of the tiles that overlap it."""
+    total, weight = np.zeros((2, TILE + 2 * CORE, TILE + 2 * CORE), np.float32)
+    for row, column in product(range(3), repeat=2):
+        corner = tile.left + (column - 1) * CORE * tile.step, tile.top + (row - 1) * CORE * tile.step
+        if (logits := found.get(corner, {}).get(key)) is not None:
+            window = np.s_[row * CORE : row * CORE + TILE, column * CORE : column * CORE + TILE]
+            total[window] += _FADE * logits
+            weight[window] += _FADE
+    return total[CORE:-CORE, CORE:-CORE] / weight[CORE:-CORE, CORE:-CORE]
+
+
+def _redraw(segmentation: Segmentation, found: Mapping[tuple[int, int], Logits], tile: Tile) -> None:
+    """Give each pixel of a tile's core to the likeliest of its people, or to the background. Others keep theirs."""
+    owners, parts = segmentation.owners[tile.core()], segmentation.parts[tile.core()]
+
+    def core_of(key: int) -> Floats:
+        size, box = (CORE * tile.step,) * 2, (MARGIN, MARGIN, TILE - MARGIN, TILE - MARGIN)
+        logits = Image.fromarray(_blended(found, tile, key)).resize(size, Image.Resampling.BILINEAR, box)
+        return np.asarray(logits)[: owners.shape[0], : owners.shape[1]]
+
+    likeliest = np.argmax([core_of(number) for number in tile.people], axis=0) if tile.people[1:] else 0
+    # Each of two who touch would stop short of the other, so their common mask decides on the background.
+    new = np.array(tile.people, np.uint16)[likeliest] * (core_of(0) > -KEEP_BIAS)
+    changed = (new != owners) & np.isin(owners, [0, *tile.people])
+    old_parts = parts.copy()
+    for number in tile.people:
+        if (gained := changed & (new == number)).any():
+            if (before := owners == number).any():
+                nearest = ndimage.distance_transform_edt(~before, return_distances=False, return_indices=True)
+                parts[gained] = old_parts[*nearest[:, gained]]
+            else:
+                parts[gained] = nearest_parts(
+                    np.argwhere(gained)[:, ::-1] * 1.0 + (tile.left, tile.top), segmentation.poses[number - 1]
+                )
+    owners[changed] = new[changed]
+    parts[owners == 0] = 0
