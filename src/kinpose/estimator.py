@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from importlib.metadata import version
-from math import prod
+from itertools import islice
+from math import inf, prod
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -35,9 +37,11 @@ from kinpose.io.batch import PIXEL_BUDGET
 from kinpose.io.discovery import find_photos
 from kinpose.io.inputs.arrays import given_sha256, parse_given_people
 from kinpose.io.photo import Photo, PhotoSource, pixel_count, read_photo
+from kinpose.io.video import read_frames
 from kinpose.models.manifest import Model
 from kinpose.pipeline import Pipeline
 from kinpose.scene import ImageInfo, MadeBy, Scene
+from kinpose.video.tracker import Tracker
 
 if TYPE_CHECKING:
     from kinpose.editing.editor import Editor
@@ -154,6 +158,34 @@ class Estimator:
     def _single_threaded(self) -> "Estimator":
         options: dict[str, Any] = self._options | {"threads": 1}
         return self if self.pipeline.threads == 1 else Estimator(**options)
+
+    def track(
+        self, frames: Iterable[PhotoSource] | str | os.PathLike[str], *, every: int = 1, fps: float = 30
+    ) -> Iterator[Scene]:
+        """Yield the scene of each frame of a video file, or of any photos that are frames, with ids that last.
+
+        It takes every `every`th frame. `fps` gives the times of frames that come from no video.
+        Raises `PhotoError` for a file that cannot be read, and after the last frame of one that is cut short.
+        """
+        tracker = self.tracker(every := parse_whole(every, "a number of frames"))
+        if isinstance(frames, str | os.PathLike):
+            return (tracker.step(frame.photo, frame.image) for frame in read_frames(parse_path(frames), every))
+        if isinstance(frames, bytes | Image.Image) or not isinstance(frames, Iterable):
+            raise KinposeError(f"expected the path of a video, or its frames, got {type(frames).__name__}")
+        if not (isinstance(fps, Real) and 0 < fps < inf):
+            raise KinposeError(f"expected a positive number of frames a second, got {fps!r:.60}")
+        photos = ((index, read_photo(frame)) for index, frame in islice(enumerate(frames), 0, None, every))
+        return (
+            tracker.step(photo.image, ImageInfo(None, photo.sha256, *photo.image.size, None, index + 1, index / fps))
+            for index, photo in photos
+        )
+
+    def tracker(self, every: int = 1) -> Tracker:
+        """Return a new tracker, for one clip of which it gets every `every`th frame."""
+        if every < 1:
+            raise KinposeError(f"`every` must be at least 1, got {every}")
+        made_by = replace(self._made_by, settings={**self._made_by.settings, "every": every})
+        return Tracker(self.source, self.pipeline, made_by)
 
     def edit(self, scene: Scene | str | os.PathLike[str]) -> "Editor":
         """Run the network on a scene's photo once more, and return an editor that keeps that evidence.

@@ -12,6 +12,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Protocol, Self
 
+from PIL import Image
+
 from kinpose.core.constraints import Constraints
 from kinpose.core.evidence import Evidence
 from kinpose.core.geometry import Grid
@@ -82,15 +84,29 @@ class Pipeline:
 
     def run(self, evidence: Evidence, constraints: Constraints, image: ImageInfo, made_by: MadeBy) -> Scene:
         """Return the scene that best fits `evidence` and obeys `constraints`. It records `image` and `made_by`."""
+        return self.assemble(self.segment(evidence, constraints), evidence.photo, image, made_by)
+
+    def segment(self, evidence: Evidence, constraints: Constraints) -> Segmentation:
+        """Run the stages up to the people's poses and pixels."""
         evidence = self.refine(evidence, constraints)
         with ThreadPoolExecutor(self.threads) as pool:
             poses = decode_poses(evidence, constraints, self.calibration, pool)
             solve = self.solver.propose if self.segmenter.selects_people else self.solver.solve
             segmentation = self.segmenter.segment(solve(poses, evidence.pixels, pool), evidence, pool)
-        segmentation = self.occlusion.update_visibility(segmentation)
-        apply_overrides(segmentation)
-        people = self.occlusion.build_people(segmentation)
-        return Scene(people, segmentation.owners, segmentation.parts, image, made_by, evidence.photo)
+        apply_overrides(segmentation := self.occlusion.update_visibility(segmentation))
+        return segmentation
+
+    def assemble(
+        self,
+        segmentation: Segmentation,
+        photo: Image.Image,
+        image: ImageInfo,
+        made_by: MadeBy,
+        earlier: Sequence[int] = (),
+    ) -> Scene:
+        """Run the last stage, which uses up `segmentation`. `earlier` is the last frame's order of the given ids."""
+        people = self.occlusion.build_people(segmentation, earlier)
+        return Scene(people, segmentation.owners, segmentation.parts, image, made_by, photo)
 
     def refine(self, evidence: Evidence, constraints: Constraints) -> Evidence:
         """Return the evidence that `run` would end up with, which `run` then takes as it is."""

@@ -63,13 +63,15 @@ class Person:
 
 @dataclass(frozen=True)
 class ImageInfo:
-    """The upright photo. `path` is None where it came from memory."""
+    """The upright photo, or a frame of a video. `path` is None where it came from memory."""
 
     path: Path | None
     sha256: str
     width: int
     height: int
     id: int | None = None  # In the COCO file that gave the people.
+    frame: int | None = None  # In its clip, from 1.
+    time: float | None = None  # Since the clip's first frame, in seconds.
 
 
 @dataclass(frozen=True)
@@ -308,12 +310,14 @@ class Scene:
         In a folder, NAME is the photo's. A scene that a user changed or marked is also kept as NAME.review.zip, which
         no run replaces. Raises `ResultError` rather than overwrite another photo's result or another program's file.
         """
+        from kinpose.io.results import FRAMES, frame_result, result_file
         from kinpose.io.store import StoredResult
 
         if (target := parse_path(path)).is_dir() or str(path).endswith(("/", os.sep)):
             if self.image.path is None:
                 raise ResultError(f"{path} is a folder, and a photo from memory has no name: give the result one")
             target /= f"{self.image.path.name}.json"
+            target = frame_result(result_file(target, FRAMES), self.image.frame) if self.image.frame else target
         (stored := StoredResult(target)).save(self)
         return stored.path
 

@@ -1,13 +1,17 @@
 """Reporting a run: its progress bar, its list of failures and its summary."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rich.progress import Progress
+
 from kinpose._utils.files import sweep_drafts
-from kinpose.cli.common import counted, print_error, progress_bar, say
+from kinpose.cli.common import counted, print_error, say
 from kinpose.errors import KinposeError
 from kinpose.io.tables import as_text, table
 
@@ -34,38 +38,56 @@ def notes() -> Iterator[Callable[[str], None]]:
         say(f"{counted(count - MAX_NOTES, 'more note is', 'more notes are')} not shown.")
 
 
-def report_progress(outcomes: Iterable["JobResult"], jobs: Sequence["Job"], out: Path) -> set[Path]:
-    """Consume a run's outcomes and report them. Returns the paths of the results that failed.
+def report_progress(
+    streams: Sequence[Iterable["JobResult"]], jobs: Sequence["Job"], out: Path, progress: Progress
+) -> "dict[Path, JobResult]":
+    """Consume the streams of a run's outcomes and report them. Returns those that failed, by their result's path.
 
     Raises `KinposeError` if the disk is full.
     """
-    began, done, up_to_date, people, failed = time.monotonic(), 0, 0, 0, set[Path]()
+    began, counts, failed = time.monotonic(), Counter[str](), dict[Path, "JobResult"]()
     out.mkdir(parents=True, exist_ok=True)
     for folder in {job.result.parent for job in jobs}:
         sweep_drafts(folder)
     (out / FAILURES).unlink(missing_ok=True)
     try:
         with ExitStack() as stack:
-            if isinstance(outcomes, Generator):  # However this ends, no worker writes after it.
-                stack.callback(outcomes.close)
-            for outcome in stack.enter_context(progress_bar()).track(outcomes, len(jobs), description="Photos"):
+            for stream in streams:
+                if isinstance(stream, Generator):  # However this ends, no worker writes after it.
+                    stack.callback(stream.close)
+            for outcome in stack.enter_context(progress).track(chain(*streams), len(jobs), description="Files"):
+                if outcome.frames or not outcome.failure:
+                    counts.update(people=outcome.people, frames=outcome.frames, up_to_date=outcome.up_to_date)
+                    counts["videos" if outcome.frames else "photos"] += 1
                 if not outcome.failure:
-                    done, up_to_date, people = done + 1, up_to_date + outcome.up_to_date, people + outcome.people
                     continue
                 if outcome.disk_full:
                     raise KinposeError(f"{outcome.failure}. Make room, and the same command goes on from here")
                 print_error(outcome.failure)
                 if not failed:
                     write_row = stack.enter_context(table(out / FAILURES, "photo", "cause"))
-                failed.add(outcome.job.result)
+                failed[outcome.job.result] = outcome
                 write_row([as_text(outcome.job.photo), _cause(outcome.failure, outcome.job.photo)])
     finally:  # After Ctrl-C too, say what was finished.
-        found = f"Found {counted(people, 'person', 'people')} in {counted(done, 'photo', 'photos')}"
-        words = [f"{found} in {time.monotonic() - began:.1f} s."]
-        words += [f"{counted(up_to_date, 'result was', 'results were')} up to date."] * bool(up_to_date)
-        words += [f"{counted(len(failed), 'photo', 'photos')} failed: see {out / FAILURES}."] * bool(failed)
-        say(" ".join(words + [f"The results are in {out}"] * bool(done)))
+        say(_summary(counts, [outcome.job.photo for outcome in failed.values()], time.monotonic() - began, out))
     return failed
+
+
+def _summary(counts: Counter[str], failed: list[Path], seconds: float, out: Path) -> str:
+    from kinpose.io.video import is_video
+
+    def files(photos: int, videos: int, about_videos: str = "") -> str:
+        kinds = [counted(photos, "photo", "photos")] * bool(photos or not videos)
+        return " and ".join(kinds + [counted(videos, "video", "videos") + about_videos] * bool(videos))
+
+    done = files(counts["photos"], counts["videos"], f" ({counted(counts['frames'], 'frame', 'frames')})")
+    words, videos = (
+        [f"Found {counted(counts['people'], 'person', 'people')} in {done} in {seconds:.1f} s."],
+        sum(map(is_video, failed)),
+    )
+    words += [f"{counted(counts['up_to_date'], 'result was', 'results were')} up to date."] * bool(counts["up_to_date"])
+    words += [f"{files(len(failed) - videos, videos)} failed: see {out / FAILURES}."] * bool(failed)
+    return " ".join(words + [f"The results are in {out}"] * bool(counts["photos"] + counts["videos"]))
 
 
 def _cause(failure: str, photo: Path) -> str:

@@ -2,10 +2,12 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from rich.progress import Progress, TaskID
 
 from kinpose._utils.files import locked
 from kinpose._utils.names import fold_name
@@ -21,6 +23,7 @@ from kinpose.cli.common import (
     ThreadsOption,
     announce_compiling,
     limit_threads,
+    printable,
     progress_bar,
     require_extra,
     say,
@@ -43,7 +46,9 @@ def _label_file(help: str) -> Any:
 
 
 def run(
-    photos: Annotated[list[Path], typer.Argument(readable=False, help="Photos, or folders to search for them.")],
+    photos: Annotated[
+        list[Path], typer.Argument(readable=False, help="Photos and videos, or folders to search for them.")
+    ],
     out: Annotated[
         Path, typer.Option("--out", "-o", metavar="DIR", file_okay=False, help="The folder for the results.")
     ] = Path("results"),
@@ -61,11 +66,12 @@ def run(
     masks: MasksOption = None,
     model: ModelOption = None,
     device: DeviceOption = "cpu",
+    every: Annotated[int, typer.Option(min=1, metavar="N", help="Of a video, take only each Nth frame.")] = 1,
     redo: Annotated[bool, typer.Option("--redo", help="Also redo the photos whose results are up to date.")] = False,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the photos over this Ray cluster.")] = None,
     threads: ThreadsOption = None,
 ) -> None:
-    """Write each photo's people as JSON, a person image, a part image and an overlay. The same command resumes."""
+    """Write the people of each photo or frame as JSON, label images and an overlay. The same command resumes."""
     from kinpose.io.discovery import find_jobs, with_entries
     from kinpose.io.export_folder import ExportFolder
     from kinpose.io.inputs.given import read_entries
@@ -78,7 +84,8 @@ def run(
     if skeleton and not (poses or joints):
         raise typer.BadParameter("--skeleton names the keypoints of --poses or --joints")
     if not (jobs := find_jobs(photos, out)):
-        raise KinposeError(f"found no photos in {', '.join(map(str, photos))}")
+        raise KinposeError(f"found no photos or videos in {', '.join(map(str, photos))}")
+    jobs, clips = _photos_and_clips(jobs, photos, with_labels=bool(boxes or poses))
     if labels := boxes or poses:
         paths = [job.photo for job in jobs]
         entries, unused = read_entries(labels, paths, poses=bool(poses), skeleton=skeleton, min_score=min_given_score)
@@ -89,17 +96,44 @@ def run(
         ExportFolder(out / EXPORTS / format).check_replaceable()
     if joints and Path(joints).exists():
         joints = str(Path(joints).absolute())
-    options = {"method": method, "evidence": evidence, "preset": preset, "device": device, "joints": joints}
+    options: dict[str, Any] = {
+        "method": method,
+        "evidence": evidence,
+        "preset": preset,
+        "device": device,
+        "joints": joints,
+    }
     options |= {"skeleton": None if poses else skeleton, "masks": masks}
     with locked(out / RUN_LOCK, lambda: say(f"note: waiting for another run into {out}")):
-        jobs = _reconciled(jobs, photos, out, thread_count(threads))
-        outcomes = _outcomes(jobs, options | {"model": model and model.absolute()}, redo, ray, threads)
-        failed = report_progress(outcomes, jobs, out)
+        jobs, options["model"] = (
+            _reconciled(jobs, clips, photos, out, thread_count(threads)),
+            model and model.absolute(),
+        )
+        progress, outcomes = progress_bar(), _outcomes(jobs, options, redo, ray, threads) if jobs else iter(())
+        tracked = _tracked(clips, options, every, redo, threads, progress)
+        failed = report_progress((outcomes, tracked), jobs := jobs + clips, out, progress)
         if (formats and not _export(jobs, failed, formats, out)) or failed:
             raise typer.Exit(1)
 
 
-def _reconciled(jobs: "list[Job]", inputs: list[Path], out: Path, threads: int) -> "list[Job]":
+def _photos_and_clips(jobs: "list[Job]", inputs: list[Path], with_labels: bool) -> "tuple[list[Job], list[Job]]":
+    """Split the jobs. A video that cannot be run is passed over, unless it was asked for by name."""
+    from kinpose.io.video import NEEDS_EXTRA, can_read_videos, is_video
+
+    photos, clips = ([job for job in jobs if is_video(job.photo) == wanted] for wanted in (False, True))
+    if not clips or (can_read_videos() and not with_labels):
+        return photos, clips
+    cause = "--boxes and --poses are for photos" if with_labels else NEEDS_EXTRA
+    if named := [job.photo for job in clips if job.photo in inputs or not photos]:
+        raise KinposeError(f"{named[0]}: {cause}")
+    with notes() as note:
+        for job in clips:
+            note(f"{job.photo} is passed over: {cause}")
+    return photos, []
+
+
+def _reconciled(jobs: "list[Job]", clips: "list[Job]", inputs: list[Path], out: Path, threads: int) -> "list[Job]":
+    from kinpose.io.clips import reconcile_clips
     from kinpose.io.reconcile import reconcile
 
     def map_jobs(function: "Callable[[Job], Job]", jobs: "Sequence[Job]") -> "Iterator[Job]":
@@ -107,24 +141,29 @@ def _reconciled(jobs: "list[Job]", inputs: list[Path], out: Path, threads: int) 
             yield from progress.track(parallel_map(function, jobs, threads), len(jobs), description="Checking")
 
     with notes() as note:
+        reconcile_clips(clips, inputs, out, note)
         return reconcile(jobs, inputs, out, note, map_jobs)
 
 
-def _export(jobs: "list[Job]", failed: set[Path], formats: list[str], out: Path) -> bool:
+def _export(jobs: "list[Job]", failed: "dict[Path, JobResult]", formats: list[str], out: Path) -> bool:
     """Export this run's results, and any others that the earlier exports in `out` hold."""
     from kinpose.io.export import NamedScene
     from kinpose.io.export_folder import ExportFolder
     from kinpose.io.formats.base import ExportOptions
+    from kinpose.io.results import FRAMES, result_file
     from kinpose.io.store import find_results, result_name
 
     earlier = [ExportFolder(out / EXPORTS / format).photos() for format in formats]
-    ours = {fold_name(job.result) for job in jobs}
+    ours = {fold_name(path) for job in jobs for path in (job.result, result_file(job.result, FRAMES))}
+    lost = {result_file(result, FRAMES) for result, outcome in failed.items() if not outcome.frames}
     named: list[NamedScene] = []
     for result in find_results(out):
         name = result_name(result, out)
-        if result in failed:
+        if result in failed or result.parent in lost:
             named.append((name, KinposeError(f"{name} is not in the export, as it failed")))
-        elif fold_name(result) in ours or any(photos is None or str(name) in photos for photos in earlier):
+        elif {fold_name(result), fold_name(result.parent)} & ours or any(
+            photos is None or str(name) in photos for photos in earlier
+        ):
             named.append((name, result))
     return write_exports(named, formats, out / EXPORTS, ExportOptions())
 
@@ -147,3 +186,24 @@ def _outcomes(
     limit_threads(cores // workers)
     announce_compiling()
     return run_jobs(estimator, jobs, workers, redo)
+
+
+def _tracked(
+    clips: "list[Job]", options: dict[str, Any], every: int, redo: bool, threads: int | None, progress: Progress
+) -> "Iterator[JobResult]":
+    """Run the videos one by one, each on all the cores, with a bar for its frames."""
+    from kinpose.estimator import Estimator
+    from kinpose.io.clips import run_clip
+
+    def show(bar: TaskID, done: int, total: int | None) -> None:
+        progress.update(bar, completed=done, total=total)
+
+    if not clips:
+        return
+    estimator = Estimator(**options, threads=threads)
+    limit_threads(threads)
+    announce_compiling()
+    for job in clips:
+        bar = progress.add_task(f"Frames of {printable(job.photo.name)}", total=None)
+        yield run_clip(estimator, job, every, redo, partial(show, bar))
+        progress.remove_task(bar)

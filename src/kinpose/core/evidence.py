@@ -54,6 +54,14 @@ class EvidenceSource(Protocol):
 
 
 @runtime_checkable
+class FollowingSource(EvidenceSource, Protocol):
+    """A source that saves work in a video, by being told whom to expect."""
+
+    def follow(self, photo: Image.Image, prompts: Sequence[Prompt], *, thorough: bool) -> Evidence:
+        """Return a candidate for each prompt, and for newcomers. Unless it is `thorough`, it may miss small ones."""
+
+
+@runtime_checkable
 class PromptableSource(EvidenceSource, Protocol):
     """A source that can be pointed at somebody, which corrections need."""
 

@@ -32,6 +32,7 @@ Format: TypeAlias = Literal[
     "openpose-18",
     "openpose-25",
     "csv",
+    "mot",
     "controlnet",
     "comfyui",
     "cutouts",

@@ -82,6 +82,14 @@ class Segmentation:
         shape = pixels.rows, pixels.columns
         return cls(poses, np.zeros(shape, np.uint16), np.zeros(shape, np.uint8))
 
+    def only(self, indices: Sequence[int]) -> "Segmentation":
+        """Return one with just these poses, in this order. The others' pixels become background."""
+        numbers = np.zeros(len(self.poses) + 1, np.uint16)
+        numbers[1:][list(indices)] = np.arange(1, len(indices) + 1)
+        return Segmentation(
+            [self.poses[index] for index in indices], owners := numbers[self.owners], self.parts * (owners > 0)
+        )
+
     @cached_property
     def pixels(self) -> Grid:
         """The grid of the label images."""

@@ -18,8 +18,11 @@ STRIP_PIXELS = 1 << 20  # Shading goes strip by strip, to keep memory low.
 def colour_ranks(scene: Scene) -> dict[int, int]:
     """Return each id's rank for `person_colour`. Ranks go from left to right, so that neighbours differ most.
 
-    They are those of the uncorrected scene, and then of whoever was added, so that no correction changes a colour.
+    They are those of the uncorrected scene, and then of whoever was added, so that no correction changes a colour. In a
+    video they follow the ids, which last.
     """
+    if scene.image.frame:
+        return {id: id - 1 for id in scene.front_to_back}
     original = scene if scene.uncorrected is None else scene.uncorrected
     ranks = {person.id: rank for rank, person in enumerate(sorted(original, key=lambda person: sum(person.box[::2])))}
     first_added = max(ranks, default=0) + 1
@@ -37,7 +40,9 @@ def draw_overlay(scene: Scene, photo: Image.Image | None) -> Image.Image:
     for person in reversed(scene.people):
         draw_skeleton(picture, person, ranks[person.id])
     for place, person in reversed(list(enumerate(scene, 1))):
-        draw_number(picture, person, ranks[person.id], place, _top_of(person, scene))
+        draw_number(
+            picture, person, ranks[person.id], person.id if scene.image.frame else place, _top_of(person, scene)
+        )
     return picture
 
 

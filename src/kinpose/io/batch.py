@@ -1,7 +1,7 @@
 """Estimating each photo and writing its files, so that one failure costs one photo."""
 
 import errno
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,6 +35,7 @@ class JobResult:
     up_to_date: bool = False  # An earlier run had done it.
     failure: str | None = None
     disk_full: bool = False
+    frames: int = 0  # Of a video, that have results.
 
 
 def choose_workers(jobs: Sequence[Job], cores: int) -> int:
@@ -56,8 +57,13 @@ def run_jobs(
 
 def run_job(estimator: SceneEstimator, job: Job, redo: bool, budget: Budget) -> JobResult:
     """Estimate one photo and write its result, unless that is up to date. A failure is returned, not raised."""
+    return failing_alone(job, lambda: _run(estimator, job, redo, budget))
+
+
+def failing_alone(job: Job, run: Callable[[], JobResult]) -> JobResult:
+    """Return what `run` does, or its failure as the job's outcome."""
     try:
-        return _run(estimator, job, redo, budget)
+        return run()
     except PhotoError as error:
         return JobResult(job, failure=str(error))
     except KinposeError as error:

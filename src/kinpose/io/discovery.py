@@ -10,8 +10,9 @@ from kinpose._utils.names import fold_name
 from kinpose.errors import LabelError
 from kinpose.io.inputs.given import Entry
 from kinpose.io.photo import looks_like_photo
-from kinpose.io.results import JSON, SUFFIXES, is_result_file, result_file
+from kinpose.io.results import FRAMES, JSON, OVERLAY_VIDEO, SUFFIXES, is_result_file, result_file
 from kinpose.io.store import is_passed_over
+from kinpose.io.video import VIDEO_SUFFIXES, is_video
 
 # A file named like this is a photo even if it is broken, so that its failure is reported.
 PHOTO_SUFFIXES = {
@@ -52,17 +53,17 @@ SIDECAR_SUFFIXES = {
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """One photo to run, and where its result goes."""
+    """One photo or video to run, and where its result goes."""
 
     photo: Path
-    result: Path  # The JSON file.
+    result: Path  # The JSON file. A video has none, but its folder and overlay are named after it.
     entry: Entry | None = None  # Its people, where the user gives them.
     refusal: str | None = None  # Why it is bound to fail.
     sha256: str | None = None  # Of the photo, once it is known.
 
 
 def find_jobs(inputs: Sequence[Path], out: Path) -> list[Job]:
-    """Return a job for each photo among these files and folders, with its result in `out`.
+    """Return a job for each photo and video among these files and folders, with its result in `out`.
 
     A result is named by its photo's path below the folder that was given. If two inputs would then share a name, all
     are named from the folder that holds them all.
@@ -105,7 +106,7 @@ def with_entries(jobs: Sequence[Job], entries: Sequence[Entry | str]) -> list[Jo
 
 def find_photos(folder: Path) -> list[Path]:
     """Return the photos below a folder. Raises `LabelError` if there are none."""
-    if not folder.is_dir() or not (photos := _walk(folder, folder)):
+    if not folder.is_dir() or not (photos := [path for path in _walk(folder, folder) if not is_video(path)]):
         raise LabelError(f"found no photos in {folder}")
     return photos
 
@@ -116,7 +117,7 @@ def real_path(photo: Path) -> Path:
 
 
 def _walk(root: Path, out: Path) -> list[Path]:
-    """Return the photos below a folder, in the order of their names.
+    """Return the photos and videos below a folder, in the order of their names.
 
     Each folder is searched once, under its own name if it has one here. A link that leads up is not followed.
     """
@@ -131,7 +132,7 @@ def _walk(root: Path, out: Path) -> list[Path]:
             return
         for entry in entries:
             if not entry.is_dir():
-                if not entry.name.startswith(".") and _is_photo(entry) and not is_result_file(entry):
+                if not entry.name.startswith(".") and _is_input(entry) and not is_result_file(entry):
                     photos.append(entry)
             elif not is_passed_over(entry) and entry.resolve() not in visited:
                 links.append(entry) if entry.is_symlink() else search(entry)
@@ -145,8 +146,10 @@ def _walk(root: Path, out: Path) -> list[Path]:
     return sorted(photos)
 
 
-def _is_photo(path: Path) -> bool:
+def _is_input(path: Path) -> bool:
     suffix = path.suffix.lower()
     if not path.is_file():  # A link to a missing photo is worth a report. A pipe would block.
-        return suffix in PHOTO_SUFFIXES and not path.exists()
-    return suffix in PHOTO_SUFFIXES or (suffix not in SIDECAR_SUFFIXES and looks_like_photo(path))
+        return suffix in PHOTO_SUFFIXES | VIDEO_SUFFIXES and not path.exists()
+    if path.name.endswith(OVERLAY_VIDEO):
+        return not path.with_name(path.name.removesuffix(OVERLAY_VIDEO) + FRAMES).is_dir()
+    return suffix in PHOTO_SUFFIXES | VIDEO_SUFFIXES or (suffix not in SIDECAR_SUFFIXES and looks_like_photo(path))

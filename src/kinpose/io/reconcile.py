@@ -14,7 +14,7 @@ from kinpose._utils.names import fold_name
 from kinpose.errors import PhotoError, ResultError
 from kinpose.io.discovery import Job, real_path
 from kinpose.io.photo import photo_sha256
-from kinpose.io.results import JSON, result_file
+from kinpose.io.results import FRAMES, JSON, result_file
 from kinpose.io.store import StoredResult, find_results
 
 JobMap: TypeAlias = Callable[[Callable[[Job], Job], Sequence[Job]], Iterable[Job]]
@@ -79,7 +79,11 @@ class _Folder:
     def strays(self) -> list[_Found]:
         """Return the loose results that have no photo's name in this run, and report those that cannot be read."""
         folders = {result.parent for result in self._results}
-        others = {path: _Found.read(path) for path in find_results(self._out) if path not in self._results}
+        others = {
+            path: _Found.read(path)
+            for path in find_results(self._out)
+            if path not in self._results and not path.parent.name.endswith(FRAMES)
+        }
         readable = list(filter(None, others.values()))
         loose = [found for found in readable if self.is_loose(found) and self._was_named_by_a_run(found, folders)]
         # A damaged result does not say whose it is. It is nobody's only if no other run has results here.

@@ -27,6 +27,7 @@ from kinpose.scene import ImageInfo, MadeBy, Person, Scene
 
 VERSION = 1
 JSON, PEOPLE, PARTS, OVERLAY = SUFFIXES = (".json", ".people.png", ".parts.png", ".overlay.jpg")
+FRAMES, OVERLAY_VIDEO = ".frames", ".overlay.mp4"  # A video has a folder of results, and one overlay.
 MARK = "kinpose"  # The comment in each of our images, so that no photo is taken for one.
 JPEG_MAX_SIDE = 65500
 MAX_STEM_BYTES = MAX_NAME_BYTES - max(map(len, SUFFIXES))
@@ -69,6 +70,11 @@ def result_file(path: Path, suffix: str) -> Path:
     return path.with_name(fit_name(path.name.removesuffix(JSON), MAX_STEM_BYTES) + suffix)
 
 
+def frame_result(folder: Path, number: int) -> Path:
+    """Return the JSON file of one frame in a video's folder of results."""
+    return folder / f"{number:06}{JSON}"
+
+
 def encode_scene(scene: Scene, folder: Path) -> Files:
     """Return the contents of a scene's three files by their suffixes, as they would be saved in `folder`."""
     mark = PngInfo()
@@ -88,6 +94,8 @@ def to_document(scene: Scene, folder: Path | None) -> dict[str, Any]:
     # Early, so that a file cut short still says so.
     fields: dict[str, Any] = {"edited": True} if scene.edited else {}
     fields |= to_plain({"image": image, "made_by": scene.made_by, "people": scene.people})
+    if image.frame is None:
+        del fields["image"]["frame"], fields["image"]["time"]
     for person in fields["people"]:
         if not person["extra_keypoints"]:
             del person["extra_keypoints"]
@@ -187,6 +195,8 @@ def decode_summary(files: Files, path: Path) -> ResultSummary:
         people = {person.id: _checked(person) for person in document.people}
         if sorted(people) != sorted(document.front_to_back):
             raise ValueError("`people` and `front_to_back` list different ids")
+    if (document.image.frame is None) != (document.image.time is None):
+        raise ResultError(f"{result_file(path, JSON)} is not a kinpose result: a frame has both a number and a time")
     photo = document.image.path and Path(os.path.normpath(path.parent.resolve() / document.image.path))
     in_order = tuple(people[id] for id in document.front_to_back)
     edited = document.edited or any(person.edited for person in in_order)

@@ -18,6 +18,7 @@ from kinpose.scene import Person
 
 Ordering: TypeAlias = Callable[[Sequence[float], Mapping[Pair, float]], list[int]]
 
+EARLIER_MARGIN, EARLIER_NEARNESS = 1.5, 0.02  # What the last frame's order adds: to log odds, and for each place.
 _AROUND = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)])
 
 
@@ -43,11 +44,11 @@ class OcclusionModel:
             poses.append(self.visibility.apply(replace(pose, joint_cues=cues), cues["theirs"]))
         return replace(segmentation, poses=poses)
 
-    def build_people(self, segmentation: Segmentation) -> tuple[Person, ...]:
+    def build_people(self, segmentation: Segmentation, earlier: Sequence[int] = ()) -> tuple[Person, ...]:
         """Build `Person` records from front to back, dropping poses with an empty mask.
 
         People are numbered from the front unless they were given, and `segmentation.owners` is renumbered in place to
-        those ids.
+        those ids. Given people keep the `earlier` order of their ids, unless the cues are clearly against it.
         """
         poses, owners = segmentation.poses, segmentation.owners
         if not poses:
@@ -58,6 +59,12 @@ class OcclusionModel:
         lows = np.array([window[0].stop - 0.1 * window[0].start if window else 0 for window in windows]) / len(owners)
         # Of people who do not touch, the lower is the nearer, unless size says otherwise, as for one who is lifted.
         nearness = (lows + beyond_stature(sizes - np.median(sizes))).tolist()
+        ranks = {index: earlier.index(p.given.id) for index, p in enumerate(poses) if p.given and p.given.id in earlier}
+        for first, second in contacts:
+            if first in ranks and second in ranks:
+                margins[first, second] += EARLIER_MARGIN * np.sign(ranks[second] - ranks[first])
+        for index, rank in ranks.items():
+            nearness[index] -= EARLIER_NEARNESS * (rank - len(earlier) / 2)
         order = [index for index in self.ordering(nearness, margins) if windows[index]]
 
         places = {index: place for place, index in enumerate(order)}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress
 
@@ -55,6 +55,20 @@ class Crop:
         )
         return cls(candidate, {name: maps[name].copy() for name in ("anchor", "box") if name in maps})
 
+    @property
+    def detection(self) -> Detection:
+        """Its person, who must have an anchor."""
+        assert self.candidate.anchor is not None
+        return Detection(self.candidate.anchor, self.candidate.box, self.candidate.detection_score, uncut=True)
+
+    def anchored(self) -> "Crop":
+        """Return a copy with the anchor and the score that it shows itself, for a prompt that no search gave."""
+        if "anchor" not in self.maps:
+            return self
+        heat = expit(self.maps["anchor"][0]) * (ndimage.maximum_filter(self.candidate.mask, 3) > 0.5)
+        anchor = self.candidate.grid.centres().reshape(-1, 2)[heat.argmax()] if heat.any() else self.candidate.anchor
+        return replace(self, candidate=replace(self.candidate, anchor=anchor, detection_score=float(heat.max())))
+
     def is_cut(self, pixels: Grid) -> bool:
         """Return whether the person runs into an edge of the crop that is not the photo's."""
         mask, grid = self.candidate.mask, self.candidate.grid
@@ -83,12 +97,22 @@ class Crop:
 
 
 def crop_everybody(
-    detections: Sequence[Detection], crop: Callable[[Crowd, Detection], Crop], pixels: Grid, pool: Executor
+    detections: Sequence[Detection],
+    crop: Callable[[Crowd, Detection], Crop],
+    pixels: Grid,
+    pool: Executor,
+    known: Sequence[Crop] = (),
 ) -> list[Candidate]:
-    """Crop the confident detections, and then those faint ones and newly seen ones that no crop so far refutes."""
-    crops = list(pool.map(partial(crop, Crowd(detections)), [d for d in detections if d.score > CONFIDENT_PEAK]))
+    """Crop the confident detections, and then those faint ones and newly seen ones that no crop so far refutes.
+
+    The `known` crops come first in the result, and their people are not cropped again.
+    """
+    found = [one.detection for one in known if one.candidate.anchor is not None]
+    detections = nms(detections, found) if found else detections
+    fresh = [d for d in detections if d.score > CONFIDENT_PEAK]
+    crops = [*known, *pool.map(partial(crop, Crowd([*found, *fresh])), fresh)]
     faint = [d for d in detections if d.score <= CONFIDENT_PEAK and area(d.box) > MIN_FAINT_SIZE**2]
-    confident = [d for d in detections if d.score > CONFIDENT_PEAK]
+    confident = [*found, *fresh]
     discovered = nms([d for one in crops for d in one.neighbours(pixels)], confident)
     crowd = Crowd([*confident, *discovered])
     pending, newest = sorted([*discovered, *nms(faint, discovered)], key=lambda d: -d.score), crops

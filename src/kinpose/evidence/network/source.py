@@ -21,7 +21,7 @@ from kinpose.evidence.joint_model import JointModel
 from kinpose.evidence.mask_model import MaskModel
 from kinpose.evidence.network.crops import Crop, crop_everybody
 from kinpose.evidence.network.crowd import Crowd
-from kinpose.evidence.network.presets import PEAK_THRESHOLD, PRESETS
+from kinpose.evidence.network.presets import PEAK_THRESHOLD, PRESETS, PresetConfig
 from kinpose.evidence.network.runtime import Network
 from kinpose.evidence.network.search import CONFIDENT_PEAK, Detection, SearchResult, search
 from kinpose.evidence.refine import mask_box
@@ -55,27 +55,43 @@ class NetworkSource:
 
     def gather(self, photo: Image.Image, given: Sequence[GivenPerson] | None = None) -> Evidence:
         """Search the photo, then crop each of the `given` people, or else each detection and each uncovered blob."""
-        pixels, run = Grid.of_pixels(*photo.size), partial(self._network.run, photo)
+        if given is None:
+            return self._detect(photo, self._config, [])
+        pixels = Grid.of_pixels(*photo.size)
         with ThreadPoolExecutor(self._threads) as pool:
-            config = self._config if given is None else replace(self._config, finest_step=np.inf)
-            found = search(run, pixels, pool, config)
-            crowd = Crowd(found.detections)
+            found = search(partial(self._network.run, photo), pixels, pool, replace(self._config, finest_step=np.inf))
+            prompts = list(map(partial(Crowd(found.detections).given_prompt, pixels=pixels), given))
+            crops = pool.map(lambda prompt: self._crop(photo, prompt, CONFIDENT_PEAK), prompts)
+            candidates = [replace(crop.candidate, box=prompt.box) for crop, prompt in zip(crops, prompts, strict=True)]
+        return self._evidence(photo, found, candidates)
 
-            def describe(crowd: Crowd, detection: Detection) -> Crop:
-                return self._describe(photo, crowd.prompt(detection.box, detection.anchor), detection.score)
+    def follow(self, photo: Image.Image, prompts: Sequence[Prompt], *, thorough: bool) -> Evidence:
+        """Crop the people of the last frame, and whom else a search finds. It zooms in only if it is `thorough`."""
+        config = self._config if thorough else replace(self._config, finest_step=np.inf, peak_threshold=CONFIDENT_PEAK)
+        return replace(self._detect(photo, config, prompts), refiner=None)  # The last frame was their first look.
 
-            def describe_blob(box: Floats) -> Candidate:
-                return self._describe(photo, crowd.prompt(box, None), PEAK_THRESHOLD).candidate
+    def _detect(self, photo: Image.Image, config: PresetConfig, expected: Sequence[Prompt]) -> Evidence:
+        pixels, before = Grid.of_pixels(*photo.size), Crowd([Detection(p.anchor, p.box, 1, True) for p in expected])
 
-            def describe_given(person: GivenPerson) -> Candidate:
-                prompt = crowd.given_prompt(person, pixels)
-                return replace(self._crop(photo, prompt, CONFIDENT_PEAK).candidate, box=prompt.box)
+        def follow(prompt: Prompt) -> Crop:
+            placed = before.prompt(prompt.box, None if np.isnan(prompt.anchor[0]) else prompt.anchor)
+            return self._describe(
+                photo, replace(placed, joints=prompt.joints, strength=prompt.strength), CONFIDENT_PEAK
+            ).anchored()
 
-            if given is None:
-                candidates = crop_everybody(found.detections, describe, pixels, pool)
-                candidates += pool.map(describe_blob, _uncovered_boxes(found, candidates))
-            else:
-                candidates = list(pool.map(describe_given, given))
+        def describe(crowd: Crowd, detection: Detection) -> Crop:
+            return self._describe(photo, crowd.prompt(detection.box, detection.anchor), detection.score)
+
+        def describe_blob(box: Floats) -> Candidate:
+            return self._describe(photo, Crowd(found.detections).prompt(box, None), PEAK_THRESHOLD).candidate
+
+        with ThreadPoolExecutor(self._threads) as pool:
+            found = search(partial(self._network.run, photo), pixels, pool, config)
+            candidates = crop_everybody(found.detections, describe, pixels, pool, list(pool.map(follow, expected)))
+            candidates += pool.map(describe_blob, _uncovered_boxes(found, candidates))
+        return self._evidence(photo, found, candidates)
+
+    def _evidence(self, photo: Image.Image, found: SearchResult, candidates: list[Candidate]) -> Evidence:
         budget = self._config.refine_budget
         refiner = Refiner(partial(self._describe_flipped, photo), budget) if budget else None
         joint_model = partial(self._joint_model.predict, photo) if self._joint_model else None

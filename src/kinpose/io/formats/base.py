@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 
 import numpy as np
+from PIL import Image
 
 from kinpose._utils.files import fit_name
 from kinpose._utils.names import fold_name
@@ -65,9 +66,18 @@ class ExportOptions:
 class ExportItem:
     """One photo to export."""
 
-    name: PurePosixPath  # The photo's, below the folder that was run.
+    name: PurePosixPath  # The photo's, below the folder that was run. A frame's is CLIP/NUMBER.jpg.
     scene: Scene
     people: list[Person]  # The chosen, from front to back.
+
+    @property
+    def clip(self) -> PurePosixPath | None:
+        """The name of the video, for one of its frames."""
+        return self.name.parent if self.scene.image.frame else None
+
+    def track_of(self, person: Person) -> dict[str, int]:
+        """Return the key that names a person's track, which a photo lacks."""
+        return {"track_id": person.id} if self.clip else {}
 
 
 AddItem: TypeAlias = Callable[[ExportItem], None]
@@ -91,6 +101,17 @@ def output_path(folder: Path, name: PurePosixPath | str) -> Path:
     """Return `folder / name`, after creating the folders above it. A name that is too long is shortened."""
     (path := (folder / name).with_name(fit_name(PurePosixPath(name).name))).parent.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def save_jpeg(photo: Image.Image, path: Path) -> None:
+    """Save a photo anew for a labelling or training tool, with no metadata."""
+    photo.save(path, quality=95, subsampling=0, comment=b"")
+
+
+def save_if_frame(item: ExportItem, folder: Path) -> None:
+    """Save a video's frame as `images/NAME`, as no file holds it by itself."""
+    if item.clip:
+        save_jpeg(item.scene.open_photo(), output_path(folder / "images", item.name))
 
 
 @contextmanager

@@ -14,7 +14,16 @@ import numpy as np
 
 from kinpose.core.skeleton import COCO_JOINTS
 from kinpose.errors import ResultError
-from kinpose.io.formats.base import AddItem, ExportItem, ExportOptions, coco_keypoints, extra_rows, json_list_writer
+from kinpose.io.formats.base import (
+    AddItem,
+    ExportItem,
+    ExportOptions,
+    coco_keypoints,
+    extra_rows,
+    json_list_writer,
+    output_path,
+    save_if_frame,
+)
 from kinpose.io.formats.polygons import polygons
 from kinpose.io.labels import WHOLEBODY_LISTS
 from kinpose.scene import Person, Scene
@@ -53,19 +62,18 @@ class ImageIds:
 
 
 @contextmanager
-def coco_dataset(path: Path, extras: Callable[[Scene, Person], dict[str, Any]]) -> Iterator[AddItem]:
-    """Stream a COCO data set to `path`. `extras` returns further keys for each annotation."""
-    ids, count = ImageIds(), 0
+def coco_dataset(folder: Path, name: str, extras: Callable[[ExportItem, Person], dict[str, Any]]) -> Iterator[AddItem]:
+    """Stream a COCO data set to `folder / name`. `extras` returns further keys for each annotation."""
+    path, ids, count = output_path(folder, name), ImageIds(), 0
 
     def add(item: ExportItem) -> None:
         nonlocal count
+        save_if_frame(item, folder)
         id, image = ids.of(item), item.scene.image
         add_image({"id": id, "file_name": str(item.name), "width": image.width, "height": image.height})
         for person in item.people:
             count += 1
-            add_annotation(
-                {"id": count, "image_id": id, **_annotation(item.scene, person), **extras(item.scene, person)}
-            )
+            add_annotation({"id": count, "image_id": id, **_annotation(item.scene, person), **extras(item, person)})
 
     with path.open("w", encoding="ascii") as file, TemporaryFile("w+", encoding="ascii", dir=path.parent) as images:
         head = {"info": {"description": "Model-labelled by kinpose"}, "licenses": [], "categories": [CATEGORY]}
@@ -109,12 +117,12 @@ def with_extra_keypoints(person: Person, own: dict[str, Any], *, labels: bool) -
 def write(folder: Path, _: ExportOptions) -> AbstractContextManager[AddItem]:
     """Write `person_keypoints.json`."""
 
-    def extras(scene: Scene, person: Person) -> dict[str, Any]:
-        x0, y0, x1, y1 = person.box
+    def extras(item: ExportItem, person: Person) -> dict[str, Any]:
+        scene, (x0, y0, x1, y1) = item.scene, person.box
         own: dict[str, Any] = {"id": person.id, "place": scene.place(person), "score": person.score}
         own |= {"behind": person.behind, "hidden_by": [person.joints[name].hidden_by for name in COCO_JOINTS]}
         outlines = polygons(scene.person_image[y0:y1, x0:x1] == person.id)
         segmentation = [np.add(outline, (x0, y0)).ravel().tolist() for outline in outlines]
-        return {"segmentation": segmentation, **with_extra_keypoints(person, own, labels=True)}
+        return {"segmentation": segmentation, **item.track_of(person), **with_extra_keypoints(person, own, labels=True)}
 
-    return coco_dataset(folder / "person_keypoints.json", extras)
+    return coco_dataset(folder, "person_keypoints.json", extras)

@@ -26,7 +26,7 @@ def write(folder: Path, _: ExportOptions) -> Iterator[AddItem]:
             own = {"id": person.id, "flags": coco_keypoints(person)[:, 2].astype(int).tolist()}
             append(
                 {"image_id": id, "file_name": str(item.name), "category_id": 1, "keypoints": keypoints}
-                | {"score": person.score, **with_extra_keypoints(person, own, labels=False)}
+                | {"score": person.score, **item.track_of(person), **with_extra_keypoints(person, own, labels=False)}
             )
 
     with (folder / "keypoint_results.json").open("w", encoding="ascii") as file, json_list_writer(file.write) as append:

@@ -8,8 +8,9 @@ from typing import Any
 
 from kinpose.core.skeleton import COCO_JOINTS
 from kinpose.errors import ResultError
-from kinpose.io.formats.base import AddItem, ExportItem, ExportOptions, UniqueStems, output_path
+from kinpose.io.formats.base import AddItem, ExportItem, ExportOptions, UniqueStems
 from kinpose.io.formats.coco import SKELETON, coco_dataset
+from kinpose.scene import Person
 
 # Where each joint is drawn in the label's picture, in percent. The right side mirrors the left.
 _FIGURE = {
@@ -35,10 +36,11 @@ def write(folder: Path, _: ExportOptions) -> Iterator[AddItem]:
             raise ResultError("CVAT tells photos apart without their extensions, and another has this name")
         add_to_file(item)
 
+    def extras(item: ExportItem, person: Person) -> dict[str, Any]:
+        return {"segmentation": []} | ({"attributes": item.track_of(person) | {"keyframe": True}} if item.clip else {})
+
     (folder / "labels.json").write_text(json.dumps([_skeleton_label()], indent=1))
-    with coco_dataset(
-        output_path(folder, "annotations/person_keypoints_default.json"), lambda *_: {"segmentation": []}
-    ) as add_to_file:
+    with coco_dataset(folder, "annotations/person_keypoints_default.json", extras) as add_to_file:
         yield add
 
 

@@ -8,12 +8,13 @@ from PIL import Image
 
 from kinpose.draw.controlnet import Canvas
 from kinpose.draw.cutouts import depth_image
-from kinpose.io.formats.base import AddItem, ExportItem, ExportOptions, output_path
+from kinpose.io.formats.base import AddItem, ExportItem, ExportOptions
+from kinpose.io.formats.pictures import picture_writer
 
 
 @contextmanager
 def write(folder: Path, options: ExportOptions) -> Iterator[AddItem]:
-    """Write `NAME.png` for each photo."""
+    """Write `NAME.png` for each photo, and `STEM.mp4` for each clip."""
 
     def add(item: ExportItem) -> None:
         depth, canvas = (
@@ -22,6 +23,7 @@ def write(folder: Path, options: ExportOptions) -> Iterator[AddItem]:
         )
         x, y = -canvas.corner / canvas.zoom
         fitted = depth.transform(canvas.size, Image.Transform.AFFINE, (1 / canvas.zoom, 0, x, 0, 1 / canvas.zoom, y))
-        fitted.save(output_path(folder, f"{item.name}.png"))
+        save(item, fitted)
 
-    yield add
+    with picture_writer(folder) as save:
+        yield add

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from kinpose.core.skeleton import COCO_JOINTS
-from kinpose.io.formats.base import FLAG_OF_STATE, AddItem, ExportItem, ExportOptions, json_list_writer
+from kinpose.io.formats.base import FLAG_OF_STATE, AddItem, ExportItem, ExportOptions, json_list_writer, save_if_frame
 from kinpose.scene import ImageInfo, Person
 
 _JOINT_LABELS = "\n".join(
@@ -35,6 +35,7 @@ def write(folder: Path, _: ExportOptions) -> Iterator[AddItem]:
     """Write `tasks.json` and `interface.xml`."""
 
     def add(item: ExportItem) -> None:
+        save_if_frame(item, folder)
         results = [result for person in item.people for result in _results(person, item.scene.image)]
         score = min((person.score for person in item.people), default=0)
         prediction = {"model_version": f"kinpose {item.scene.made_by.kinpose}", "score": score, "result": results}
@@ -48,6 +49,8 @@ def write(folder: Path, _: ExportOptions) -> Iterator[AddItem]:
 
 def _served_name(item: ExportItem) -> PurePosixPath:
     """Return a photo's path from above the folder that was run, as Label Studio serves only folders below its root."""
+    if item.clip:
+        return PurePosixPath("label-studio/images", item.name)
     path = item.scene.image.path
     return PurePosixPath(*path.absolute().parts[-len(item.name.parts) - 1 :]) if path else item.name
 
@@ -63,7 +66,7 @@ def _results(person: Person, image: ImageInfo) -> Iterator[dict[str, Any]]:
     box = {"x": x0 * across, "y": y0 * down, "width": (x1 - x0) * across, "height": (y1 - y0) * down}
     yield result(
         parent, "people", "rectanglelabels", ["person"], **{k: round(v, 4) for k, v in box.items()}, rotation=0
-    )
+    ) | ({"meta": {"text": [f"track {person.id}"]}} if image.frame else {})
     for name in COCO_JOINTS:
         if FLAG_OF_STATE[(joint := person.joints[name]).state]:
             place = {"x": round((joint.x + 0.5) * across, 4), "y": round((joint.y + 0.5) * down, 4), "width": 0.3}

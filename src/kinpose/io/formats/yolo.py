@@ -8,7 +8,15 @@ import numpy as np
 
 from kinpose._utils.files import MAX_NAME_BYTES, fit_name
 from kinpose.core.skeleton import COCO_JOINTS, MIRROR
-from kinpose.io.formats.base import AddItem, ExportItem, ExportOptions, UniqueStems, coco_keypoints, output_path
+from kinpose.io.formats.base import (
+    AddItem,
+    ExportItem,
+    ExportOptions,
+    UniqueStems,
+    coco_keypoints,
+    output_path,
+    save_jpeg,
+)
 
 DESCRIPTION = f"""# Model-labelled by kinpose. Hold some photos out for `val` before you trust its figures.
 train: images
@@ -32,7 +40,7 @@ def write(folder: Path, _: ExportOptions) -> Iterator[AddItem]:
             labels[:, :2] = ((labels[:, :2] + 0.5) / photo.size).clip(0, 1) * (labels[:, 2:] > 0)
             numbers = [0, *corners.mean(axis=0), *(corners[1] - corners[0]), *labels.ravel()]
             rows.append(" ".join(f"{number:.6g}" for number in numbers) + "\n")
-        photo.save(output_path(folder, f"images/{stem}.jpg"), quality=95, subsampling=0, comment=b"")
+        save_jpeg(photo, output_path(folder, f"images/{stem}.jpg"))
         output_path(folder, f"labels/{stem}.txt").write_text("".join(rows))
 
     (folder / "data.yaml").write_text(DESCRIPTION)

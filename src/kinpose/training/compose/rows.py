@@ -60,8 +60,7 @@ class Cutout:
 
 def compose_rows(photos: Sequence[CocoPhoto], grounds: Sequence[Path], count: int, seed: int) -> Iterator[Composed]:
     """Yield groups in one or two rows, whose people also have a `depth`. Raises `LabelError` if nobody serves."""
-    cutouts = [_cut(photo, person) for photo in photos for person in photo.people if _is_usable(person, photo)]
-    if not cutouts or not grounds:
+    if not (cutouts := cutouts_of(photos)) or not grounds:
         raise LabelError("composing needs a background, and an upright person with a mask, a face, shoulders and hips")
     for number in range(1, count + 1):
         rng = np.random.default_rng([seed, number])
@@ -70,6 +69,11 @@ def compose_rows(photos: Sequence[CocoPhoto], grounds: Sequence[Path], count: in
         for person in people[::-1]:
             photo.paste(person.image, mask=person.image)
         yield photo, list(_labels(people))
+
+
+def cutouts_of(photos: Sequence[CocoPhoto]) -> list[Cutout]:
+    """Cut out the masked people who are upright, large and hardly hidden."""
+    return [_cut(photo, person) for photo in photos for person in photo.people if _is_usable(person, photo)]
 
 
 def _is_usable(person: LabelledPerson, photo: CocoPhoto) -> bool:
