@@ -7,15 +7,17 @@ import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer
+from clips import write_video
 
 from kinpose.cli import app
 from kinpose.models.manifest import Manifest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS_MORE = re.compile(r"kinpose (train|evaluate|serve)|--(ray|joints|device|model)")
+NEEDS_MORE = re.compile(r"kinpose (train|evaluate|serve)|--(ray|joints|device|model|masks)")
 
 
 def blocks(page, language):
@@ -32,6 +34,8 @@ def test_the_examples_run(page, pair, command, tmp_path, monkeypatch):
     Path("holiday").mkdir()
     for name in ("family.jpg", "team.jpg", "PHOTO.jpg", "holiday/a.jpg"):
         pair.save(name)
+    if find_spec("av"):
+        write_video(Path("clip.mp4"), [np.asarray(pair)] * 2)
     note = {"image_id": 1, "category_id": 1, "bbox": [10, 8, 175, 248], "keypoints": [112, 63, 2] + [0] * 48}
     Path("people.json").write_text(json.dumps({"images": [{"id": 1, "file_name": "a.jpg"}], "annotations": [note]}))
     for line in commands(page):
@@ -41,7 +45,7 @@ def test_the_examples_run(page, pair, command, tmp_path, monkeypatch):
         assert {word for word in words if word.startswith("--")} <= {
             o for p in known.params for o in p.opts + p.secondary_opts
         }
-        if not NEEDS_MORE.search(line):
+        if not NEEDS_MORE.search(line) and (find_spec("av") or "clip.mp4" not in line):
             done = command(*shlex.split(line)[1:])
             assert done.returncode == 0, done.stderr
     for code in blocks(page, "python"):

@@ -21,7 +21,7 @@ from kinpose.core.options import PIXEL_METHODS, Method
 from kinpose.core.pose import Pose, Segmentation
 from kinpose.decode.calibration import Calibration
 from kinpose.decode.external import without_shared_limbs
-from kinpose.decode.keypoints import decode_poses
+from kinpose.decode.keypoints import Decoder
 from kinpose.decode.nms import filter_people
 from kinpose.evidence.refine import mask_box, query_again
 from kinpose.models.manifest import Model
@@ -88,9 +88,9 @@ class Pipeline:
 
     def segment(self, evidence: Evidence, constraints: Constraints) -> Segmentation:
         """Run the stages up to the people's poses and pixels."""
-        evidence = self.refine(evidence, constraints)
         with ThreadPoolExecutor(self.threads) as pool:
-            poses = decode_poses(evidence, constraints, self.calibration, pool)
+            decode = Decoder(constraints, self.calibration, pool)
+            poses = decode(evidence := self._refined(evidence, constraints, decode, pool))
             solve = self.solver.propose if self.segmenter.selects_people else self.solver.solve
             segmentation = self.segmenter.segment(solve(poses, evidence.pixels, pool), evidence, pool)
         apply_overrides(segmentation := self.occlusion.update_visibility(segmentation))
@@ -111,16 +111,18 @@ class Pipeline:
     def refine(self, evidence: Evidence, constraints: Constraints) -> Evidence:
         """Return the evidence that `run` would end up with, which `run` then takes as it is."""
         with ThreadPoolExecutor(self.threads) as pool:
-            if self.group and self.crf and not any(person.joints for person in constraints.people or ()):
-                evidence = refine(evidence, constraints, self.calibration, self.solver, pool)
-            evidence = self._with_external_poses(evidence, constraints, pool)
-            return self._with_external_masks(evidence, constraints, pool)
+            return self._refined(evidence, constraints, Decoder(constraints, self.calibration, pool), pool)
 
-    def _with_external_masks(self, evidence: Evidence, constraints: Constraints, pool: Executor) -> Evidence:
+    def _refined(self, evidence: Evidence, constraints: Constraints, decode: Decoder, pool: Executor) -> Evidence:
+        if self.group and self.crf and not any(person.joints for person in constraints.people or ()):
+            evidence = refine(evidence, decode, self.solver, pool, find_missed=constraints.people is None)
+        return self._with_external_masks(self._with_external_poses(evidence, decode, pool), decode, pool)
+
+    def _with_external_masks(self, evidence: Evidence, decode: Decoder, pool: Executor) -> Evidence:
         """Ask the mask model, if there is one, about the people with their final poses."""
         if not evidence.mask_model:
             return evidence
-        poses = decode_poses(evidence, constraints, self.calibration, pool)
+        poses = decode(evidence)
         people = self.solver.solve(poses, evidence.pixels, pool)
         masks = dict(zip((id(person.candidate) for person in people), evidence.mask_model(people), strict=True))
         candidates = [
@@ -129,11 +131,11 @@ class Pipeline:
         ]
         return replace(evidence, candidates=candidates, mask_model=None)
 
-    def _with_external_poses(self, evidence: Evidence, constraints: Constraints, pool: Executor) -> Evidence:
+    def _with_external_poses(self, evidence: Evidence, decode: Decoder, pool: Executor) -> Evidence:
         """Ask the joint model, if there is one, about each candidate who may be a person."""
         if not evidence.joint_model:
             return evidence
-        poses = decode_poses(evidence, constraints, self.calibration, pool)
+        poses = decode(evidence)
         people = self.solver.select(poses)
         members = [person.candidate for person in people]
         boxes = {
@@ -179,11 +181,8 @@ class Pipeline:
         return hashlib.sha256("".join(files).encode()).hexdigest()
 
 
-def refine(
-    evidence: Evidence, constraints: Constraints, calibration: Calibration, solver: PoseSolver, pool: Executor
-) -> Evidence:
+def refine(evidence: Evidence, decode: Decoder, solver: PoseSolver, pool: Executor, *, find_missed: bool) -> Evidence:
     """Run the pipeline's only loop: decode, select the people, and query the source again with what is now known."""
     if not evidence.refiner:
         return evidence
-    people = solver.select(decode_poses(evidence, constraints, calibration, pool))
-    return query_again(evidence, evidence.refiner, people, pool, find_missed=constraints.people is None)
+    return query_again(evidence, evidence.refiner, solver.select(decode(evidence)), pool, find_missed=find_missed)

@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 from scipy.special import expit
@@ -19,13 +20,28 @@ from kinpose.decode.cues import cues_at, joint_tolerances, person_cues
 from kinpose.decode.heatmaps import find_peaks
 
 
+class Decoder:
+    """Decodes the evidence for one photo. When that is refined, the candidates that stay are not decoded again."""
+
+    def __init__(self, constraints: Constraints, calibration: Calibration, pool: Executor) -> None:
+        self._given, self._calibration, self._pool = constraints.people, calibration, pool
+        self._known: dict[tuple[int, int], tuple[Candidate, Pose]] = {}  # It keeps them alive, and so their ids apart.
+
+    def __call__(self, evidence: Evidence) -> list[Pose]:
+        """Return a calibrated pose for each candidate, in their order. None is dropped yet."""
+
+        def decode(place: int, candidate: Candidate) -> Pose:
+            if (key := (place, id(candidate))) not in self._known:
+                peaks = decode_peaks(candidate, evidence.pixels, self._given[place] if self._given else None)
+                self._known[key] = candidate, calibrate(peaks, evidence.pixels, self._calibration)
+            return self._known[key][1]
+
+        return list(self._pool.map(decode, count(), evidence.candidates))
+
+
 def decode_poses(evidence: Evidence, constraints: Constraints, calibration: Calibration, pool: Executor) -> list[Pose]:
-    """Return a calibrated pose for each candidate, in their order. None is dropped yet."""
-
-    def decode(candidate: Candidate, given: GivenPerson | None) -> Pose:
-        return calibrate(decode_peaks(candidate, evidence.pixels, given), evidence.pixels, calibration)
-
-    return list(pool.map(decode, evidence.candidates, constraints.people or [None] * len(evidence.candidates)))
+    """Run a new `Decoder` once."""
+    return Decoder(constraints, calibration, pool)(evidence)
 
 
 def decode_peaks(candidate: Candidate, pixels: Grid, given: GivenPerson | None = None) -> Pose:

@@ -15,6 +15,7 @@ from kinpose.core.pose import Pose, Segmentation
 from kinpose.core.prompt import APPROXIMATE, Prompt
 from kinpose.core.skeleton import FACE, HEAD_TOP, JOINTS, NECK, SHOULDERS
 from kinpose.core.window import BodyWindow
+from kinpose.decode.nms import distinct_face_score
 from kinpose.errors import KinposeError
 from kinpose.pipeline import Pipeline
 from kinpose.scene import ImageInfo, MadeBy, Person, Scene
@@ -27,6 +28,7 @@ SEARCH_INTERVAL = 0.45  # Between searches for small newcomers. Large ones are f
 MAX_ABSENCE, MAX_HIDDEN = 3.0, 10.0  # For which an id is kept: in any case, and while whoever hid them is there.
 PROMPT_THRESHOLD = 0.5  # On the score of a joint that prompts the next frame.
 START_SCORE, KEEP_SCORE = 0.4, 0.2  # That a newcomer needs, and somebody known. Fainter figures would flicker.
+FACE_SHARE = 0.6
 MAX_ID = np.iinfo(np.uint16).max
 
 
@@ -87,14 +89,16 @@ class Tracker:
         sightings = {
             index: Sighting.of(limbs.window_of(pose), box, owners[box] == index + 1, segmentation.parts, colours)
             for index, (pose, box) in enumerate(zip(segmentation.poses, boxes, strict=True))
-            if box and pose.score >= KEEP_SCORE
+            if box and _evidence_for(pose) >= KEEP_SCORE
         }
         found = dict(
             zip(
                 sightings, associate(self._tracks, list(sightings.values()), time, segmentation.pixels.box), strict=True
             )
         )
-        newcomers = [index for index, id in found.items() if not id and segmentation.poses[index].score >= START_SCORE]
+        newcomers = [
+            index for index, id in found.items() if not id and _evidence_for(segmentation.poses[index]) >= START_SCORE
+        ]
         if self._last_id + len(newcomers) > MAX_ID:
             raise KinposeError(f"the clip shows more than {MAX_ID:,} people: cut it into pieces")
         return {index: id for index, id in found.items() if id} | dict(zip(newcomers, count(self._last_id + 1)))
@@ -127,6 +131,11 @@ class Tracker:
         if time >= self._searched + SEARCH_INTERVAL:
             self._searched = time
         self._last, self._last_id = scene, max([self._last_id, *present])
+
+
+def _evidence_for(pose: Pose) -> float:
+    """Return a pose's score, or more for a plain face: a poor pose is no reason to leave it out, or unblurred."""
+    return max(pose.score, distinct_face_score(pose, []) * FACE_SHARE)
 
 
 def _time_of(image: ImageInfo) -> float:

@@ -19,16 +19,10 @@ _REGION_OF_PART = np.array([0, 0, 1, 1, 1, 2, 2])[KIND_OF_PART]  # The head, the
 
 # Times are in seconds, and distances in sides of a person's upper-body window.
 MOTION_MEMORY, LOOK_MEMORY = 0.5, 1.5
-PLACE_SIGMA, DRIFT, FIRST_DRIFT = (
-    0.35,
-    1.0,
-    2.5,
-)  # The error of a prediction, and its growth: with a velocity, and without.
+PLACE_SIGMA = 0.35  # The error of a predicted place,
+DRIFT, FIRST_DRIFT = 1.0, 2.5  # and its growth in a second: with a velocity, and before there is one.
 SIZE_SIGMA = 0.3  # Of the log of a size.
-LOOK_WEIGHT, USUAL_LOOK = (
-    20.0,
-    0.25,
-)  # The cost of a unit of distance between looks, and the distance that costs nothing.
+LOOK_WEIGHT, USUAL_LOOK = 20.0, 0.25  # The cost of a unit of `look_distance`, and the distance that is free.
 NEWCOMER_COST = 7.0  # A pose that costs every track more is somebody new.
 OVERLAP_GAIN = 5.0  # For boxes that coincide. It steadies the match of somebody whose head is not seen.
 LOST_COST, RETURN_COST = 1.5, 3.0  # For coming back: from hiding, and more from beyond the picture's edge.

@@ -22,7 +22,7 @@ def appearance(candidate: Candidate, sticks: Sticks) -> tuple[Floats, Floats]:
     )
     ratios = np.log(own / own.sum() * rest.sum() / rest)
 
-    corners, _, _, which = sticks.distinct()
+    corners, _, _, which = sticks.distinct
     start, along, across = corners[:, :1], corners[:, 1:2] - corners[:, :1], corners[:, 3:] - corners[:, :1]
     under = candidate.grid.read(bins, start + _ALONG * along + _ACROSS * across)
     slots = under + LEVELS**3 * np.arange(len(under))[:, None]

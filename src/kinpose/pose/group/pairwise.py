@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kinpose.core.geometry import Floats, Ints
+from kinpose.core.geometry import Floats, area, intersection
 from kinpose.core.skeleton import ARMS, JOINTS, LEGS
 from kinpose.pose.group.model import Body, GroupModel
 from kinpose.pose.group.puppets import Puppets
@@ -13,7 +12,6 @@ from kinpose.pose.group.sticks import exclusion, summed_costs
 
 SHARED_SIGMA = 0.15  # In torso lengths. The wrists of two who hold hands are further apart.
 NEGLIGIBLE_COST = 0.02  # An edge whose costs differ by less decides nothing, and is left out.
-_LIMBS = np.reshape(ARMS + LEGS, (2, 2, 2)).transpose(0, 2, 1)  # By kind and side: the near joint, and the far one.
 _LIMB_JOINTS = np.array(ARMS + LEGS)  # In pairs of a left and a right one.
 
 
@@ -26,21 +24,11 @@ def _shared_joints(first: Puppets, second: Puppets, _: Body) -> Floats:
 
     If both have the same forearm, it does not help that one takes its elbow and the other its wrist.
     """
-    (xy, seen, kinds, rows), (other_xy, other_seen, other_kinds, columns) = map(_distinct_limbs, (first, second))
+    (xy, seen, kinds, rows), (other_xy, other_seen, other_kinds, columns) = first.limbs, second.limbs
     near, seen = _closeness(xy[:, None], other_xy, first, second), seen[:, None]
     split = (seen ^ other_seen).all(axis=2) & seen.any(axis=2) & other_seen.any(axis=1)
     costs = (near * (seen & other_seen)).sum(axis=2) + near.prod(axis=2) * split
     return summed_costs(costs * np.equal.outer(kinds, other_kinds), rows, columns)
-
-
-def _distinct_limbs(puppets: Puppets) -> tuple[Floats, NDArray[np.bool_], Ints, Ints]:
-    """Deduplicate forearms and lower legs. Returns their ends, flags and kinds, and each puppet's four indices."""
-    limbs, count = _LIMBS.reshape(-1, 2), 2 * puppets.modes.real.shape[1]
-    shape, (near, far) = (len(limbs), count, count), puppets.states[:, limbs].transpose(2, 0, 1)
-    codes, which = np.unique(np.ravel_multi_index((np.arange(len(limbs)), near, far), shape), return_inverse=True)
-    limb, *ends = np.unravel_index(codes, shape)
-    modes, hidden = np.divmod(np.transpose(ends), 2)
-    return puppets.modes.xy[limbs[limb], modes], hidden == 0, limb // 2, which.reshape(near.shape)
 
 
 def _closeness(xy: Floats, other_xy: Floats, first: Puppets, second: Puppets) -> Floats:
@@ -57,12 +45,15 @@ PAIRWISE_TERMS: dict[str, Callable[[Puppets, Puppets, Body], Floats]] = {
 
 def pairwise_costs(first: Puppets, second: Puppets, model: GroupModel) -> Floats:
     """Return the weighted sum of `PAIRWISE_TERMS`."""
+    costs = np.zeros((len(first.states), len(second.states)))
+    if not area(intersection(first.extent, second.extent)):
+        return costs
     terms = (
         model.weights[name] * term(first, second, model.body)
         for name, term in PAIRWISE_TERMS.items()
         if model.reads(name)
     )
-    return sum(terms, np.zeros((len(first.states), len(second.states))))
+    return sum(terms, costs)
 
 
 def taken_by(neighbours: Sequence[Puppets], puppet: Puppets) -> Floats:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from kinpose.core.geometry import Floats, Ints
+from kinpose.core.geometry import OUTWARDS, Floats, Ints, bounds
 from kinpose.core.logistic import logit
 from kinpose.core.pose import Pose
 from kinpose.core.skeleton import ARMS, JOINTS, LEGS
@@ -17,13 +17,14 @@ from kinpose.pose.group.appearance import appearance
 from kinpose.pose.group.kinematics import PARENTS, ROOT_FIRST
 from kinpose.pose.group.model import Body, GroupModel
 from kinpose.pose.group.modes import ARM_PEAK_THRESHOLD, Modes
-from kinpose.pose.group.sticks import LEFT, RIGHT, Sticks, double_counting
+from kinpose.pose.group.sticks import LEFT, RIGHT, WIDTHS, Sticks, double_counting
 from kinpose.pose.group.tree import Tree
 
 SAMPLES = 1000
 TEMPERATURE = 2.0  # Sampling is smoothed, so that a pose which only a neighbour makes necessary is drawn too.
 MAX_PRIOR = 0.95
 _JOINTS = np.arange(len(JOINTS))
+_LIMBS = np.array([ARMS[::2], ARMS[1::2], LEGS[::2], LEGS[1::2]])
 _HIDDEN = np.array([0.0, 1.0])
 # A sample changes one block of the best puppet, and the best few of each block are kept. Otherwise the puppets would
 # differ in the flags of ears and hips, and not in where a limb is.
@@ -59,6 +60,23 @@ class Puppets:
     def sticks(self) -> Sticks:
         """Their rectangles."""
         return Sticks.of(self.xy, self.seen, self.modes.located, self.torso)
+
+    @cached_property
+    def limbs(self) -> tuple[Floats, NDArray[np.bool_], Ints, Ints]:
+        """Their forearms and lower legs without repeats: each one's ends, flags and kind, and each puppet's indices."""
+        count, (near, far) = 2 * self.modes.real.shape[1], self.states[:, _LIMBS].transpose(2, 0, 1)
+        shape = len(_LIMBS), count, count
+        codes, which = np.unique(np.ravel_multi_index((np.arange(len(_LIMBS)), near, far), shape), return_inverse=True)
+        limb, *ends = np.unravel_index(codes, shape)
+        modes, hidden = np.divmod(np.transpose(ends), 2)
+        return self.modes.xy[_LIMBS[limb], modes], hidden == 0, limb // 2, which.reshape(near.shape)
+
+    @cached_property
+    def extent(self) -> Floats:
+        """A box that holds all their sticks."""
+        return np.asarray(
+            bounds([self.xy[:, self.modes.located], self.xy[:, :1]]) + WIDTHS.max() / 2 * self.torso * OUTWARDS
+        )
 
     def energies(self, weights: Mapping[str, float]) -> Floats:
         """Return each puppet's energy, without its neighbours. Lower is better."""

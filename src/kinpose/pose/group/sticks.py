@@ -1,6 +1,7 @@
 """Puppets as rectangles, and the penalties for rectangles that overlap (sections 7 and 8)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,8 +37,9 @@ class Sticks:
         corners = rectangles(ends, np.tile(torso * WIDTHS * whole, len(xy)))
         return cls(corners.reshape(len(xy), -1, 4, 2), whole & (seen[:, _ENDS].mean(axis=(2, 3)) > 0.5))
 
+    @cached_property
     def distinct(self) -> tuple[Floats, Ints, NDArray[np.bool_], Ints]:
-        """Deduplicate the sticks. Returns each one's corners, kind and flag, and each puppet's ten indices."""
+        """The sticks without repeats: each one's corners, kind and flag, and each puppet's ten indices."""
         kinds = np.broadcast_to(np.arange(len(STICKS)), self.seen.shape).ravel()
         corners, seen = self.corners.reshape(-1, 4, 2), self.seen.ravel()
         rows = np.c_[corners[:, ::2].reshape(-1, 4), kinds, seen]
@@ -50,7 +52,7 @@ def exclusion(first: Sticks, second: Sticks, weights: Floats) -> Floats:
 
     A hidden stick pays only where it meets one of its own kind. If it went free, a stolen arm would just flip its flag.
     """
-    (corners, kinds, seen, which), (others, other_kinds, other_seen, other_which) = first.distinct(), second.distinct()
+    (corners, kinds, seen, which), (others, other_kinds, other_seen, other_which) = first.distinct, second.distinct
     pairs = np.ix_(kinds, other_kinds)
     costs = weights[pairs] * (np.outer(seen, other_seen) | SAME_KIND[pairs]) * _penalty(iou_table(corners, others))
     return summed_costs(costs, which, other_which)

@@ -19,7 +19,7 @@ from kinpose.core.pose import Pose, Segmentation
 from kinpose.datasets.coco import CocoPhoto
 from kinpose.datasets.parts import read_part_set
 from kinpose.decode.calibration import Calibration
-from kinpose.decode.keypoints import decode_poses
+from kinpose.decode.keypoints import Decoder
 from kinpose.evaluation.parts import confusion, recall_and_iou, two_labels
 from kinpose.evidence.sources import open_source
 from kinpose.io.photo import read_photo
@@ -63,11 +63,13 @@ class Trainer:
 
     def example(self, evidence: Evidence) -> Example:
         """Run both solvers on one photo, as the methods `pixels` and `joint` would."""
-        calibration, solver, free = self.calibration, GroupSolver(self.calibration, self.group), Constraints()
+        calibration, solver = self.calibration, GroupSolver(self.calibration, self.group)
         with ThreadPoolExecutor(1) as pool:
-            refined = refine(evidence, free, calibration, solver, pool)
+            refined = refine(
+                evidence, decode := Decoder(Constraints(), calibration, pool), solver, pool, find_missed=True
+            )
             independent, group = (
-                own.propose(decode_poses(maps, free, calibration, pool), maps.pixels, pool)
+                own.propose(decode(maps), maps.pixels, pool)
                 for own, maps in ((IndependentSolver(calibration), evidence), (solver, refined))
             )
         is_member = classify_by(self.group.member, self.group.member_threshold)
