@@ -80,7 +80,7 @@ def test_strange_names_work_and_cannot_drive_the_terminal(command, photos, tmp_p
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["empty"], "found no photos in empty"),
+        (["empty"], "found no photos or videos in empty"),
         (["photos", "--model", "photos/a.jpg"], "not an ONNX file"),
         (["photos", "--method", "best"], "independent"),
         (["photos", "--out", "photos/a.jpg"], "is a file"),

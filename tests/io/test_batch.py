@@ -10,6 +10,7 @@ from faults import full_disk
 from PIL import Image
 
 from kinpose import Estimator, KinposeError, Scene
+from kinpose.cli.common import progress_bar
 from kinpose.cli.progress import report_progress
 from kinpose.io.batch import choose_workers, run_jobs
 from kinpose.io.discovery import find_jobs
@@ -71,11 +72,11 @@ def test_a_stopped_run_goes_on_where_it_was(command, photos, tmp_path, stop):
 
 def test_a_full_disk_stops_the_run_and_spoils_no_result(estimator, photos, tmp_path):
     jobs = find_jobs([photos], out := tmp_path / "out")[:2]
-    report_progress(run_jobs(estimator, jobs), jobs, out)
+    report_progress([run_jobs(estimator, jobs)], jobs, out, progress_bar())
     before = contents(out)
 
     with pytest.raises(KinposeError, match="Make room"), full_disk(after=3):  # The JSON comes after three images.
-        report_progress(run_jobs(estimator, jobs[:1], redo=True), jobs, out)
+        report_progress([run_jobs(estimator, jobs[:1], redo=True)], jobs, out, progress_bar())
     assert contents(out) == before
     assert len(list(out.iterdir())) == len(before)
 

@@ -20,6 +20,7 @@ from kinpose.io.labels import file_name, is_crowd, normalise_id, parsing
 from kinpose.io.photo import read_photo
 
 CROWDED = 11  # COCO stops labelling people one by one at about this many.
+COMPOSED_INFO = {"description": "Groups composed by kinpose"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,7 @@ class CocoPhoto:
     size: tuple[int, int]
     people: list[LabelledPerson]
     exhaustive: bool = True  # Its set means to label everybody.
+    composed: bool = False  # kinpose pasted it together.
 
     @property
     def crowded(self) -> bool:
@@ -97,7 +99,11 @@ def read_coco(labels: Path, photos: Path) -> list[CocoPhoto]:
                 _person(annotation, orders[normalise_id(annotation["category_id"])], size)
                 for annotation in annotations[normalise_id(image["id"])]
             ]
-            found.append(CocoPhoto(image["id"], photos / file_name(image), size, people))
+            found.append(
+                CocoPhoto(
+                    image["id"], photos / file_name(image), size, people, composed=document.get("info") == COMPOSED_INFO
+                )
+            )
         return found
 
 

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from kinpose._utils.serialisation import from_plain
 from kinpose.core.geometry import Grid
 from kinpose.core.skeleton import without_side
 from kinpose.evaluation.benchmark import Benchmark, Observations, percent
@@ -40,7 +41,7 @@ class FaceBenchmark(Benchmark):
                 raise ValueError("a box has a number that is not finite")
         self.photos = [self.images / name for name in listed]
         with parsing(path := folder / "tangles.json", "the limbs and the order of each photo's faces"):
-            tangles = msgspec.json.decode(path.read_bytes(), type=dict[str, Tangles]) if path.exists() else {}
+            tangles = from_plain(json.loads(path.read_bytes()), dict[str, Tangles]) if path.exists() else {}
         self._tangles = [tangles.get(name, Tangles()) for name in listed] if tangles else None
 
     def measure(self, index: int, scene: Scene) -> Observations:

@@ -59,6 +59,6 @@ def video_writer(file: BinaryIO) -> Iterator[AddFrame]:
 
         yield add
         if waiting is not None:
-            durations[waiting.pts] = gap
+            durations[waiting.pts or 0] = gap
             encode(waiting)
             encode(None)

@@ -48,7 +48,7 @@ def test_the_energy_never_rises_and_ends_where_no_move_helps(seed, monkeypatch):
     rng, expand, energies = np.random.default_rng(seed), Labelling.expand, [np.inf]
     labelling = Labelling.empty(random_borders(rng, (20, 30)), 0.5)
     windows = [np.s_[0:20, left : left + 14] for left in (0, 8, 16)]
-    people = [Unaries(window, rng.normal(0, 1.5, (11, 20, 14)).astype(np.float32), 0, 0, {}) for window in windows]
+    people = [Unaries(window, rng.normal(0, 1.5, (11, 20, 14)).astype(np.float32), 0, 0, 0, {}) for window in windows]
     for number, person in enumerate(people, 1):
         labelling.expand(12 * number + 1, person.costs[0], person.window)
 

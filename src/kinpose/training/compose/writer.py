@@ -13,6 +13,7 @@ from pycocotools import mask as rle
 from kinpose._utils.files import write_text
 from kinpose.core.geometry import Floats
 from kinpose.core.skeleton import COCO_JOINTS
+from kinpose.datasets.coco import COMPOSED_INFO
 
 Annotation: TypeAlias = dict[str, Any]
 Composed: TypeAlias = tuple[Image.Image, list[Annotation]]
@@ -28,7 +29,7 @@ def write_set(groups: Iterable[Composed], out: Path) -> Iterator[Path]:
         annotations += [person | {"image_id": id, "category_id": 1, "iscrowd": 0} for person in people]
         yield path
     document = {
-        "info": {"description": "Groups composed by kinpose"},
+        "info": COMPOSED_INFO,
         "images": images,
         "annotations": [annotation | {"id": id} for id, annotation in enumerate(annotations, 1)],
         "categories": [{"id": 1, "name": "person", "keypoints": COCO_JOINTS}],

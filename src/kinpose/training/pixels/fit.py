@@ -106,7 +106,7 @@ class Trainer:
     def tune_smoothing(self, energy: Energy, people: Sequence[PeopleExample], parts: Sequence[PartExample]) -> Energy:
         """Climb to the Potts weight and the shift of the biases that give the best IoUs of parts and of people."""
         # Composed people have unnaturally sharp edges.
-        masked = [(p, e) for p, e in people if e.members and all(q.masked and q.depth is None for q in p.people)]
+        masked = [(p, e) for p, e in people if e.members and not p.composed and all(q.masked for q in p.people)]
         by_person = self.each("People", lambda p: (p[0], self.crf(p[1].refined, p[1].members, energy)), masked)
         parts = [pair for pair in parts if pair[1].members]
         by_part = self.each("Parts", lambda p: (p[0], self.crf(p[1].refined, p[1].members, energy)), parts)
