@@ -26,7 +26,7 @@ from kinpose.editing.reach import Reach, reach_of, take_within
 from kinpose.pipeline import Pipeline
 from kinpose.scene import Person, Point, Scene
 
-TOLD_CANDIDATES = 32  # That are kept, of about a megabyte each.
+CACHED_CANDIDATES = 32  # Of about a megabyte each.
 CONTESTED_THRESHOLD = 0.15  # On the front person's mask, from which they take a cell from the one behind.
 
 
@@ -48,8 +48,8 @@ class Editor:
             matches = evidence.candidates
         self._evidence = replace(evidence, refiner=None, joint_model=None, mask_model=None)
         self._candidates = dict(zip(original.front_to_back, matches, strict=True))
-        self._prompt = lru_cache(TOLD_CANDIDATES)(self._newcomer)
-        self._told = lru_cache(TOLD_CANDIDATES)(self._with_joints)
+        self._added = lru_cache(CACHED_CANDIDATES)(self._newcomer)
+        self._prompted = lru_cache(CACHED_CANDIDATES)(self._with_joints)
         self._given = {person.id: _user_joints(person) for person in original}
         self._followers = Followers(self._candidate, evidence.pixels, pipeline.calibration)
         self._painted = self._unexplained_pixels(original) if original.edited else None
@@ -68,11 +68,10 @@ class Editor:
     def step(self, scene: Scene, correction: Correction) -> Scene:
         """Return any scene of this photo with one more checked correction, which has spread as far as it reaches."""
         after, seen = apply_directly(scene, correction), []
-        if isinstance(drag := correction, MoveJoint) and not is_nudge(
-            scene.person(drag.person), drag.joint, drag.x, drag.y
-        ):
-            after, is_seen = self._followers.apply(scene, after, drag.person, JOINTS.index(drag.joint))
-            seen = [drag.joint] * is_seen
+        match correction:
+            case MoveJoint(id, name, x, y) if not is_nudge(scene.person(id), name, x, y):
+                after, is_seen = self._followers.apply(scene, after, id, JOINTS.index(name))
+                seen = [name] * is_seen
         reach = reach_of(correction, scene, after)
         if reach and self._painted is not None and not isinstance(correction, AddPerson):
             reach = replace(reach, area=reach.area.where(~self._painted[reach.area.window]))
@@ -108,9 +107,9 @@ class Editor:
     def _candidate(self, person: Person) -> Candidate:
         """Return a person's maps: the scene's own, or new ones if a user has since placed any of their joints."""
         if person.id not in self._candidates:
-            return self._prompt(person.box, (person.joints["nose"].x, person.joints["nose"].y), _user_joints(person))
+            return self._added(person.box, (person.joints["nose"].x, person.joints["nose"].y), _user_joints(person))
         joints = _user_joints(person)
-        return self._candidates[person.id] if joints == self._given[person.id] else self._told(person.id, joints)
+        return self._candidates[person.id] if joints == self._given[person.id] else self._prompted(person.id, joints)
 
     def _newcomer(self, box: tuple[int, ...], face: Point, joints: bytes) -> Candidate:
         return self._source.prompt(self._evidence.photo, Prompt(np.array(box) - 0.5, np.array(face), _unpacked(joints)))

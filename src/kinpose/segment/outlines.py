@@ -66,9 +66,8 @@ class Tile:
         masks = owners[ys[:, None], xs] == np.reshape(self.people, (-1, 1, 1))
         masks = masks if len(masks) == 1 else np.concatenate([masks.any(axis=0)[None], masks])
         planes = np.empty((len(masks), 4, TILE, TILE), np.float32)
-        planes[:, :3] = colours[(ys - top) // self.step][:, (xs - left) // self.step].transpose(2, 0, 1) / np.float32(
-            255
-        )
+        planes[:, :3] = colours[(ys - top) // self.step][:, (xs - left) // self.step].transpose(2, 0, 1)
+        planes[:, :3] /= 255
         planes[:, 3] = masks
         return planes
 

@@ -86,19 +86,15 @@ class Tracker:
         """Return the id of each pose that is to be shown, by its index."""
         colours, limbs, owners = np.asarray(photo), self._pipeline.calibration.limbs, segmentation.owners
         boxes = ndimage.find_objects(owners, len(segmentation.poses)) if segmentation.poses else []
+        scores = list(map(_evidence_for, segmentation.poses))
         sightings = {
             index: Sighting.of(limbs.window_of(pose), box, owners[box] == index + 1, segmentation.parts, colours)
             for index, (pose, box) in enumerate(zip(segmentation.poses, boxes, strict=True))
-            if box and _evidence_for(pose) >= KEEP_SCORE
+            if box and scores[index] >= KEEP_SCORE
         }
-        found = dict(
-            zip(
-                sightings, associate(self._tracks, list(sightings.values()), time, segmentation.pixels.box), strict=True
-            )
-        )
-        newcomers = [
-            index for index, id in found.items() if not id and _evidence_for(segmentation.poses[index]) >= START_SCORE
-        ]
+        matches = associate(self._tracks, list(sightings.values()), time, segmentation.pixels.box)
+        found = dict(zip(sightings, matches, strict=True))
+        newcomers = [index for index, id in found.items() if not id and scores[index] >= START_SCORE]
         if self._last_id + len(newcomers) > MAX_ID:
             raise KinposeError(f"the clip shows more than {MAX_ID:,} people: cut it into pieces")
         return {index: id for index, id in found.items() if id} | dict(zip(newcomers, count(self._last_id + 1)))

@@ -75,9 +75,8 @@ class NetworkSource:
 
         def follow(prompt: Prompt) -> Crop:
             placed = before.prompt(prompt.box, None if np.isnan(prompt.anchor[0]) else prompt.anchor)
-            return self._describe(
-                photo, replace(placed, joints=prompt.joints, strength=prompt.strength), CONFIDENT_PEAK
-            ).anchored()
+            posed = replace(placed, joints=prompt.joints, strength=prompt.strength)
+            return self._describe(photo, posed, CONFIDENT_PEAK).anchored()
 
         def describe(crowd: Crowd, detection: Detection) -> Crop:
             return self._describe(photo, crowd.prompt(detection.box, detection.anchor), detection.score)
