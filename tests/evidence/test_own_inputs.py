@@ -11,6 +11,7 @@ from kinpose import KinposeError, Scene, models
 from kinpose.evaluation.benchmark import keypoints_of
 from kinpose.evaluation.consistency import contradictions
 from kinpose.evidence.network.dequantize import dequantize
+from kinpose.evidence.network.prompt import PROMPT_PLANES
 from kinpose.evidence.sessions import open_session
 
 LEFT, RIGHT = (10, 8, 185, 256), (230, 28, 410, 256)
@@ -67,6 +68,6 @@ def test_the_float_graph_for_devices_has_no_8_bit_operator_and_agrees(astronaut)
     wide = dequantize(model)
     assert not {"DynamicQuantizeLinear", "MatMulInteger"} & {n.op_type for n in onnx.load_from_string(wide).graph.node}
     photo = np.asarray(astronaut.resize((168, 168)), np.float32).transpose(2, 0, 1)[None]
-    feed = {"photo": photo, "prompt": np.ones_like(photo[:, :2])}
+    feed = {"photo": photo, "prompt": np.zeros((1, PROMPT_PLANES, 48, 48), np.float32)}
     narrow, floats = (open_session(graph, "", "cpu").run(None, feed)[0] for graph in (model, wide))
     assert np.corrcoef(narrow.ravel(), floats.ravel())[0, 1] > 0.99

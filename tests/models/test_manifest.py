@@ -64,7 +64,8 @@ def test_a_model_of_the_other_kind_is_explained():
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "field"), [('"first": 0.8', '"first": "high"', "thresholds.first"), ('"limbs"', '"arms"', "limbs")]
+    ("old", "new", "field"),
+    [('"first": ', '"first": "high", "was": ', "thresholds.first"), ('"limbs"', '"arms"', "limbs")],
 )
 def test_a_damaged_fitted_file_names_the_field(tmp_path, old, new, field):
     (tmp_path / "a.json").write_text(Model.shipped("network").fitted_path("independent").read_text().replace(old, new))

@@ -10,7 +10,20 @@ from kinpose.core.candidate import Candidate
 from kinpose.core.constraints import FixedJoints, GivenPerson
 from kinpose.core.geometry import Floats, Grid, area
 from kinpose.core.pose import Pose
-from kinpose.core.skeleton import ARMS, BODY_SHARE_OF_BOX, FACE, HEAD_TOP, JOINTS, LEGS, MIRROR, PARENT, keypoint_oks
+from kinpose.core.skeleton import (
+    ARMS,
+    BODY_SHARE_OF_BOX,
+    BONES,
+    FACE,
+    HEAD_TOP,
+    JOINTS,
+    KIND_OF_PART,
+    LEGS,
+    MIRROR,
+    PARENT,
+    Part,
+    keypoint_oks,
+)
 from kinpose.corrections import MarkJoint
 from kinpose.decode.calibration import Calibration
 from kinpose.decode.keypoints import calibrate, decode_peaks
@@ -21,6 +34,7 @@ from kinpose.editing.pixels import in_photo, positions
 from kinpose.pose.group.pairwise import SHARED_SIGMA
 from kinpose.scene import Joint, Person, Scene
 
+OWN_THRESHOLD = 0.3  # On the mask.
 MOVED_OKS = 0.7  # Two places of a joint that are more alike than this are one.
 _GROUPS = [ARMS, LEGS, [*FACE, HEAD_TOP]]  # A drag can bear on these joints, for one of them. For any other, on all.
 
@@ -42,7 +56,7 @@ class Followers:
         group = next((group for group in _GROUPS if joint in group), range(len(JOINTS)))
         scene = self._take(after, id, new, [other for other in group if moved[other]])
         scene = self._with_guesses(scene, id, joint)
-        seen = bool(new.seen[joint]) and not (is_marked(own := person.joints[JOINTS[joint]]) and own.state == "hidden")
+        seen = _is_plain(new, joint) and not (is_marked(own := person.joints[JOINTS[joint]]) and own.state == "hidden")
         if seen and joint in ARMS + LEGS:
             for other in after:
                 if other.id != id:
@@ -100,6 +114,13 @@ class Followers:
                 elsewhere = _without_places(self.candidate_of(other), shared, reach)
                 scene = self._take(scene, other.id, self._decode(other, elsewhere), list(shared))
         return scene
+
+
+def _is_plain(pose: Pose, joint: int) -> bool:
+    """Return whether the photo plainly shows a joint where it is. A prompt makes the model too ready to see it."""
+    candidate, parts = pose.candidate, [part for part, ends in BONES.items() if joint in ends] or [Part.HEAD]
+    shown = candidate.grid.read(candidate.parts[np.unique(KIND_OF_PART[parts])].sum(axis=0), pose.xy[joint])
+    return bool(pose.seen[joint] and shown > 0.5 and candidate.mask_at(pose.xy[joint]) > OWN_THRESHOLD)
 
 
 def _limb(limbs: list[int], joint: int) -> list[int]:

@@ -40,7 +40,7 @@ from kinpose.training.matching import (
 from kinpose.training.regression import fit_logistic
 
 # Allowed on the photos with nobody. Most of a network's are people after all, and HOG has the first paper's rate.
-FALSE_PEOPLE_PER_PHOTO, HOG_FALSE_PEOPLE_PER_PHOTO = 0.03, 0.5
+FALSE_PEOPLE_PER_PHOTO, HOG_FALSE_PEOPLE_PER_PHOTO = 0.05, 0.5
 
 Match = tuple[LabelledPerson, Pose]
 

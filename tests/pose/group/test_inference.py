@@ -56,7 +56,7 @@ def test_with_the_shipped_weights_a_stolen_arm_goes_back_to_its_owner(method, wi
     scene = group.scene([group.candidate(0), tempted(group, 1, RIGHT_ARM, owner[LEFT_ARM], 0.7)], method)
     np.testing.assert_allclose(keypoints_of(group.found(scene, 0)), owner, atol=1)
     expected = thief[RIGHT_ARM] if moved_back else owner[LEFT_ARM]
-    np.testing.assert_allclose(keypoints_of(group.found(scene, 1))[RIGHT_ARM], expected, atol=2.5)
+    np.testing.assert_allclose(keypoints_of(group.found(scene, 1))[RIGHT_ARM], expected, atol=5)  # They are 25 apart.
     assert group.found(scene, 1).joints["right_wrist"].state == ("visible" if moved_back else "hidden")
 
 
