@@ -9,6 +9,7 @@ from kinpose.core.skeleton import JOINTS, SIDES, joints
 from kinpose.evaluation.benchmark import keypoints_of
 from kinpose.models.manifest import Model
 from kinpose.pose.group import inference
+from kinpose.pose.group.membership import select_members
 from kinpose.pose.group.model import GroupModel
 from kinpose.pose.group.pairwise import PAIRWISE_TERMS, SHARED_SIGMA, pairwise_costs
 from kinpose.pose.group.solver import GroupSolver
@@ -139,3 +140,10 @@ def test_the_work_in_a_crowd_of_100_follows_its_edges(monkeypatch):
     edges = graph_of(crowd.evidence()).edges
     assert len(crowd.scene(method="group")) == 100
     assert 100 < len(edges) <= len(calls) <= 3 * len(edges) < 100 * 99 / 2
+
+
+def test_however_confident_a_duplicate_is_it_is_no_second_member():
+    group = Group([doll(100, 30, 200), doll(135, 20, 200)])
+    poses = decoded(group.evidence([group.candidate(0), group.candidate(1), group.candidate(0, quality=0.85)]))
+    members = select_members(poses, CALIBRATION, lambda *_: True)
+    assert {id(member.candidate) for member in members} == {id(pose.candidate) for pose in poses[:2]}

@@ -12,6 +12,7 @@ from kinpose.decode.calibration import Calibration
 from kinpose.decode.nms import covered_share, distinct_face_score, filter_people, pose_oks
 
 PERSON_THRESHOLD = 0.1
+DUPLICATE_OKS, DUPLICATE_SHARE = 0.5, 0.7  # The share is of the mask.
 
 IsNew: TypeAlias = Callable[[Pose, Sequence[Pose]], bool]
 
@@ -24,7 +25,8 @@ def classify_by(member: Logistic, threshold: float) -> IsNew:
 def select_members(poses: Sequence[Pose], calibration: Calibration, is_new: IsNew) -> list[Pose]:
     """Return the members, best first, each with cues for how they overlap better ones.
 
-    `is_new` takes a pose that is near a member, and the members so far. Any other pose must be likely by itself.
+    `is_new` takes a pose that is near a member, and the members so far. Any other pose must be likely by itself. One
+    with a member's joints and pixels, and no face of its own, is never new: a classifier keeps the most confident.
     """
     members: list[Pose] = []
     boxes, thresholds = np.empty((len(poses), 4)), calibration.thresholds
@@ -33,6 +35,9 @@ def select_members(poses: Sequence[Pose], calibration: Calibration, is_new: IsNe
         around = intersection(boxes[: len(members)], box + calibration.limbs.window_of(pose).side * OUTWARDS)
         better = [members[index] for index in np.flatnonzero(area(around))]
         oks, covered = max((pose_oks(pose, other) for other in better), default=0.0), covered_share(pose, better)
+        face = distinct_face_score(pose, better)
+        if not pose.given and oks >= DUPLICATE_OKS and covered >= DUPLICATE_SHARE and face < thresholds.face:
+            continue
         member = pose.with_cues(
             {
                 "real": logit(probability),
@@ -40,7 +45,7 @@ def select_members(poses: Sequence[Pose], calibration: Calibration, is_new: IsNe
                 "very_alike": oks**2,
                 "taken": covered,
                 "all_taken": covered**3,
-                "own_face": distinct_face_score(pose, better),
+                "own_face": face,
             }
         )
         threshold = thresholds.further if members else min(thresholds.first, thresholds.further)
