@@ -8,9 +8,11 @@ from PIL import Image, ImageEnhance
 from skimage import data
 
 import kinpose
+from kinpose.core.pose import Segmentation
 from kinpose.core.window import BodyWindow
 from kinpose.evaluation.consistency import contradictions
 from kinpose.video.cuts import is_cut
+from kinpose.video.steadying import hold_outlines
 from kinpose.video.tracks import Sighting, Track, associate
 
 CROSSING = [crossing(number) for number in range(21)]
@@ -62,6 +64,15 @@ def test_jitter_falls_and_a_moving_body_does_not_lag():
     alone = np.array([tracking.scenes([group])[0].joints[0] for group in walk]) - truth
     assert np.diff(errors, axis=0).std() < 0.7 * np.diff(alone, axis=0).std()
     assert abs(errors[..., 0].mean()) < 0.5
+
+
+def test_in_a_still_picture_an_outline_is_held_but_a_speck_is_not():
+    scene = replace((group := Group([doll(100, 20, 200)])).scene(), photo=group.photo())
+    clean, now = scene.person_image.copy(), [np.roll(x, 2, axis=1) for x in (scene.person_image, scene.part_image)]
+    scene.person_image[50:52, 250:252] = scene.part_image[50:52, 250:252] = 1
+    hold_outlines(segmentation := Segmentation([], *now), [1], scene.photo, scene)
+    assert not segmentation.owners[50:52, 250:252].any()
+    assert (segmentation.owners != clean).sum() < 0.1 * (np.roll(clean, 2, axis=1) != clean).sum()
 
 
 def test_an_arm_that_is_thrown_up_is_followed_at_once():

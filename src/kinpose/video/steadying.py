@@ -1,11 +1,10 @@
 """Taking the jitter out of joints and outlines, without making them lag."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageChops, ImageFilter
-from scipy import ndimage
 
 from kinpose.core.geometry import Floats
 from kinpose.core.pose import Pose, Segmentation
@@ -32,18 +31,17 @@ def steadied(pose: Pose, predicted: Floats, earlier_scores: Floats, side: float)
 
 
 def hold_outlines(segmentation: Segmentation, ids: list[int], photo: Image.Image, earlier: Scene) -> None:
-    """Where the picture is still, give back the last frame's labels to pixels near an outline, in place."""
+    """Where the picture is still, give pixels their labels of the last frame, in place, if those still show nearby."""
     numbers = np.zeros(max([0, *ids, *earlier.front_to_back]) + 1, np.uint16)
     numbers[ids] = np.arange(1, len(ids) + 1)
     owners, parts, before = segmentation.owners, segmentation.parts, numbers[earlier.person_image]
     change = ImageChops.difference(photo.convert("L"), earlier.open_photo().convert("L")).filter(ImageFilter.BoxBlur(2))
     differs = (owners != before) | (parts != earlier.part_image)
-    held = differs & (np.asarray(change) <= STILL_LEVELS) & ((before > 0) == (earlier.person_image > 0))
-    held &= ~_thick(differs)
-    np.copyto(owners, before, where=held)
-    np.copyto(parts, earlier.part_image, where=held)
-
-
-def _thick(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Return the patches of a mask that are wider than a shimmer, with their rims."""
-    return np.asarray(ndimage.maximum_filter(ndimage.minimum_filter(mask, 2 * SHIMMER + 1), 4 * SHIMMER + 1))
+    ys, xs = np.nonzero(differs & (np.asarray(change) <= STILL_LEVELS) & ((before > 0) == (earlier.person_image > 0)))
+    # Without that support, a pixel that somebody has left would be theirs for as long as nothing moves there.
+    supported, old_owners, old_parts = np.zeros(len(ys), bool), before[ys, xs], earlier.part_image[ys, xs]
+    for down, across in product((-SHIMMER, 0, SHIMMER), repeat=2):
+        near = (ys + down).clip(0, photo.height - 1), (xs + across).clip(0, photo.width - 1)
+        supported |= (owners[near] == old_owners) & (parts[near] == old_parts)
+    held = ys[supported], xs[supported]
+    owners[held], parts[held] = old_owners[supported], old_parts[supported]
