@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import shapely
 from doll_estimator import FAMILY, DollEstimator
-from dolls import Group, doll
+from dolls import CALIBRATION, Group, doll
 
 from kinpose import Part, Scene
-from kinpose.core.skeleton import BONES, JOINTS, Keypoint, without_side
+from kinpose.core.skeleton import BONES, JOINTS, Keypoint, joints, without_side
 from kinpose.corrections import AddPerson, GiveRegion, MarkJoint, MoveJoint, PutInFront, RemovePerson, SwapSides
 from kinpose.editing.editor import Editor
 from kinpose.editing.history import History
@@ -226,6 +226,20 @@ def test_a_dragged_wrist_brings_its_elbow_and_its_pixels_and_the_thief_lets_go()
     ):
         held = robbed.edit(scene).solve([settled, MoveJoint(owner, "left_wrist", *wrist)])
         assert at(owner, "left_elbow", held) == at(owner, "left_elbow", scene)
+
+
+def test_joints_whose_errors_go_together_follow_a_drag_and_come_back_with_it():
+    estimator, coupling = DollEstimator(group := Group([doll(160, 10, 200)])), np.zeros((19, 19))
+    coupling[JOINTS.index("left_knee"), joints("left_ankle", "left_hip")] = 0.4
+    estimator.pipeline = replace(estimator.pipeline, calibration=CALIBRATION.replace(coupling=coupling))
+    editor = estimator.edit(scene := estimator.estimate(group.photo()))
+    (x, y), held = at(1, "left_knee", scene), MarkJoint(1, "left_hip", "visible")
+    moved = editor.solve([held, drag := MoveJoint(1, "left_knee", x + 15, y)])
+    assert {name for _, name in moved_joints(scene, moved)} == {"left_knee", "left_ankle"}
+    assert np.subtract(at(1, "left_ankle", moved), at(1, "left_ankle", scene)) == pytest.approx((6, 0), abs=1.5)
+    assert list(contradictions(moved)) == []
+    back = editor.solve([held, drag, MoveJoint(1, "left_knee", x, y)])
+    assert at(1, "left_ankle", back) == pytest.approx(at(1, "left_ankle", scene), abs=0.02)
 
 
 def test_a_guess_follows_the_joint_that_it_hangs_from():

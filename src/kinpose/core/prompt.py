@@ -1,11 +1,12 @@
 """`Prompt`: what a source of evidence is told of one person and of their neighbours."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
+from kinpose.core.candidate import Candidate
 from kinpose.core.geometry import Floats
 from kinpose.core.skeleton import JOINTS
 
@@ -33,6 +34,12 @@ class Prompt:
     neighbour_boxes: Floats = field(default_factory=partial(np.empty, (0, 4)))
     neighbour_anchors: Floats = field(default_factory=partial(np.empty, (0, 2)))
     neighbour_joints: Floats = field(default_factory=partial(np.empty, (0, len(JOINTS), 2)))
+
+    @classmethod
+    def about(cls, person: Candidate, box: Floats, neighbours: Sequence[Candidate]) -> "Prompt":
+        """Return a prompt for a known candidate in a new box, with the anchors that they and their neighbours have."""
+        anchors = np.reshape([other.anchor for other in neighbours if other.anchor is not None], (-1, 2))
+        return cls(box, np.full(2, np.nan) if person.anchor is None else person.anchor, neighbour_anchors=anchors)
 
     def transformed(self, transform: Callable[[Floats], Floats]) -> "Prompt":
         """Return the prompt with all its (..., 2) points scaled and shifted by `transform`."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from kinpose.core.geometry import Floats
 from kinpose.core.logistic import Logistic
 from kinpose.decode.limb_prior import LimbPrior
 from kinpose.models.fitted import Fitted
@@ -45,3 +46,4 @@ class Calibration(Fitted, frozen=True):
     thresholds: Thresholds
     argmax: ArgmaxSettings = msgspec.field(name="paint")
     limbs: LimbPrior
+    coupling: Floats | None = None  # (19, 19): the share of one joint's error that another has too.

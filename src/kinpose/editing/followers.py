@@ -27,7 +27,8 @@ from kinpose.core.skeleton import (
 from kinpose.corrections import MarkJoint
 from kinpose.decode.calibration import Calibration
 from kinpose.decode.keypoints import calibrate, decode_peaks
-from kinpose.editing.ledger import PLACED, is_fixed, is_marked
+from kinpose.editing.coupling import coupled_shifts
+from kinpose.editing.ledger import PLACED, is_fixed, is_marked, uncorrected
 from kinpose.editing.matching import as_given, user_positions
 from kinpose.editing.merge import carry_attached, hidden, judged, with_joints, with_person
 from kinpose.editing.pixels import in_photo, positions
@@ -54,13 +55,14 @@ class Followers:
         # Only where the drag has changed the model's mind. The scene's joints may come from a better model.
         moved = _apart(new.xy, old.xy, person) & _apart(new.xy, np.array(positions(person)), person) & new.placed
         group = next((group for group in _GROUPS if joint in group), range(len(JOINTS)))
-        scene = self._take(after, id, new, [other for other in group if moved[other]])
+        scene = self._take(self._shifted_along(before, after, id, joint), id, new, [k for k in group if moved[k]])
         scene = self._with_guesses(scene, id, joint)
         seen = _is_plain(new, joint) and not (is_marked(own := person.joints[JOINTS[joint]]) and own.state == "hidden")
         if seen and joint in ARMS + LEGS:
+            torso = self.calibration.limbs.torso_of(new)
             for other in after:
                 if other.id != id:
-                    scene = self._given_up(scene, other, scene.person(id), joint, self.calibration.limbs.torso_of(new))
+                    scene = self._given_up(scene, other, scene.person(id), joint, torso)
         return scene, seen
 
     def _decode(self, person: Person, candidate: Candidate | None = None) -> Pose:
@@ -68,12 +70,27 @@ class Followers:
         peaks = decode_peaks(replace(candidate or self.candidate_of(person), external=None), self.pixels, told)
         return calibrate(peaks, self.pixels, self.calibration)
 
+    def _shifted_along(self, before: Scene, after: Scene, id: int, joint: int) -> Scene:
+        """Shift the joints whose errors go with the dragged one's. Dragging it back brings them back."""
+        if self.calibration.coupling is None:
+            return after
+        first, person = uncorrected(before), after.person(id)
+        guess = (first if id in first.front_to_back else before).person(id)
+        errors = np.subtract([positions(before.person(id))[joint], positions(person)[joint]], positions(guess)[joint])
+        old, new = (coupled_shifts(self.calibration.coupling, guess, joint, error) for error in errors)
+        for name, (x, y) in zip(JOINTS, (positions(person) + new - old).round(2).tolist(), strict=True):
+            own = person.joints[name]
+            if own.state in PLACED and (x, y) != (own.x, own.y) and in_photo(after, x, y) and _is_free(after, id, name):
+                moved = (judged if own.state == "visible" else hidden)(replace(own, x=x, y=y), id, after)
+                moved = replace(moved, visibility=own.visibility) if moved.state == own.state else moved
+                person = with_joints(carry_attached(person, name, moved), {name: moved})
+        return with_person(after, person)
+
     def _take(self, scene: Scene, id: int, pose: Pose, joints: list[int]) -> Scene:
         """Return the scene with these joints of a person as `pose` has them, but for those that a user settled."""
         person = scene.person(id)
         for index in joints:
-            old = person.joints[name := JOINTS[index]]
-            if not (is_fixed(old) or is_marked(old) or MarkJoint(id, name, "unknown") in scene.corrections):
+            if _is_free(scene, id, name := JOINTS[index]):
                 new = self._joint(pose, index, id, scene)
                 person = with_joints(carry_attached(person, name, new), {name: new})
         return with_person(scene, person)
@@ -114,6 +131,12 @@ class Followers:
                 elsewhere = _without_places(self.candidate_of(other), shared, reach)
                 scene = self._take(scene, other.id, self._decode(other, elsewhere), list(shared))
         return scene
+
+
+def _is_free(scene: Scene, id: int, name: str) -> bool:
+    """Return whether a user has said nothing about a joint."""
+    joint = scene.person(id).joints[name]
+    return not (is_fixed(joint) or is_marked(joint) or MarkJoint(id, name, "unknown") in scene.corrections)
 
 
 def _is_plain(pose: Pose, joint: int) -> bool:

@@ -21,6 +21,11 @@ def is_fixed(joint: Joint) -> bool:
     return joint.score == 1
 
 
+def has_place(joint: Joint) -> bool:
+    """Return whether a joint's position is the model's finding or a user's word, and no mere guess."""
+    return joint.state in PLACED or is_fixed(joint)
+
+
 def uncorrected(scene: Scene) -> Scene:
     """Return the scene that a scene's corrections refer to, which is itself if it has none."""
     return scene if scene.uncorrected is None else scene.uncorrected

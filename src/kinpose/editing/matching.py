@@ -1,6 +1,7 @@
 """Finding the candidates for the people of a finished scene, and for somebody whom it missed."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -12,7 +13,7 @@ from kinpose.core.geometry import Floats, Grid, area, bounds, inside, intersecti
 from kinpose.core.prompt import Prompt
 from kinpose.core.skeleton import BODY_SHARE_OF_BOX, JOINTS, NOSE, Flag, keypoint_oks
 from kinpose.decode.keypoints import decode_peaks
-from kinpose.editing.ledger import PLACED, is_fixed, is_marked
+from kinpose.editing.ledger import PLACED, has_place, is_fixed, is_marked
 from kinpose.editing.pixels import Area, positions, spot_radius
 from kinpose.scene import Person, Point, Scene
 
@@ -29,7 +30,7 @@ def as_given(person: Person, seen: Collection[str] = ()) -> GivenPerson:
     fixed = FixedJoints.none()
     for index, name in enumerate(JOINTS):
         joint = person.joints[name]
-        if joint.state in PLACED or is_fixed(joint):
+        if has_place(joint):
             fixed.xy[index], fixed.confidence[index] = (joint.x, joint.y), joint.score
         if joint.state not in PLACED:
             fixed.flags[index] = Flag.ABSENT
@@ -49,10 +50,7 @@ def prompt_with(xy: Floats, candidate: Candidate, others: Sequence[Candidate], p
     """Return the prompt for a candidate with a user's (19, 2) joints, which are NaN where none is given."""
     box = bounds([candidate.box, xy[inside(xy, pixels.box)]])
     near = [other for other in others if other is not candidate and area(intersection(other.box, box))]
-    anchors = np.reshape([other.anchor for other in near if other.anchor is not None], (-1, 2))
-    return Prompt(
-        box, np.full(2, np.nan) if candidate.anchor is None else candidate.anchor, xy, neighbour_anchors=anchors
-    )
+    return replace(Prompt.about(candidate, box, near), joints=xy)
 
 
 def match_candidates(scene: Scene, evidence: Evidence) -> list[Candidate] | None:

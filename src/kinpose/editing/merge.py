@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from kinpose.core.geometry import OUTWARDS, inside
+from kinpose.core.geometry import OUTWARDS, bounds, inside
 from kinpose.core.layouts import ATTACHED
 from kinpose.editing.ledger import PLACED, is_marked
 from kinpose.editing.pixels import Area, near_segments, spot_radius
@@ -125,8 +125,7 @@ def _owners_beside(scene: Scene, joint: Joint) -> list[int]:
 
 def _box(scene: Scene, person: Person, gained: Area) -> tuple[int, int, int, int]:
     """Return the box of a person's pixels, which lie in their old box or in `gained`."""
-    both = np.array([person.box, gained.box])
-    window = Area.of_box(scene, np.r_[both[:, :2].min(axis=0), both[:, 2:].max(axis=0)]).window
+    window = Area.of_box(scene, bounds([np.array(person.box), gained.box])).window
     ((rows, columns),) = ndimage.find_objects((scene.person_image[window] == person.id).view(np.uint8))
     top, left = window[0].start, window[1].start
     return left + columns.start, top + rows.start, left + columns.stop, top + rows.stop

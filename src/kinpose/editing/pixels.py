@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kinpose.core.geometry import OUTWARDS, Floats, Window, segment_distance
+from kinpose.core.geometry import OUTWARDS, Floats, Window, bounds, segment_distance
 from kinpose.core.skeleton import JOINTS
 from kinpose.scene import Person, Point, Scene
 
@@ -36,14 +36,13 @@ class Area:
     @classmethod
     def of_outline(cls, scene: Scene, outline: Sequence[Point]) -> Self:
         """Return the pixels whose centres lie within a polygon."""
-        window = cls.of_box(scene, np.r_[np.min(outline, axis=0), np.max(outline, axis=0)]).window
+        window = cls.of_box(scene, bounds([np.array(outline)])).window
         return cls(window, within_outline(window, outline))
 
     @classmethod
     def around(cls, scene: Scene, segments: Sequence[tuple[Point, Point]], radius: float) -> Self:
         """Return the pixels within `radius` of any line segment. One of no length gives a disc."""
-        ends = np.array(segments)
-        window = cls.of_box(scene, np.r_[ends.min(axis=(0, 1)), ends.max(axis=(0, 1))] + radius * OUTWARDS).window
+        window = cls.of_box(scene, bounds([np.array(segments)]) + radius * OUTWARDS).window
         return cls(window, near_segments(window, segments, radius))
 
     def where(self, condition: NDArray[np.bool_]) -> Self:

@@ -9,7 +9,7 @@ from scipy import ndimage
 from kinpose.core.geometry import area, intersection
 from kinpose.core.skeleton import BONES, JOINTS
 from kinpose.corrections import AddPerson, Correction, MarkJoint, MoveJoint, PutInFront, RemovePerson
-from kinpose.editing.ledger import PLACED, given_regions, is_fixed, is_marked, next_id
+from kinpose.editing.ledger import given_regions, has_place, is_fixed, is_marked, next_id
 from kinpose.editing.merge import with_pixels
 from kinpose.editing.pixels import Area, is_nudge, near_segments, positions, size_of, spot_radius, within_outline
 from kinpose.scene import Person, Scene
@@ -60,19 +60,14 @@ def _limb_reach(id: int, before: Scene, after: Scene) -> Reach | None:
     segments = []
     for old, new in zip(before, after, strict=True):
         for person, xy, other in ((old, positions(old), positions(new)), (new, positions(new), positions(old))):
-            moved = {
-                joint for joint, name in enumerate(JOINTS) if xy[joint] != other[joint] and _has_place(person, name)
-            }
+            placed = (joint for joint, name in enumerate(JOINTS) if has_place(person.joints[name]))
+            moved = {joint for joint in placed if xy[joint] != other[joint]}
             segments += [(xy[near], xy[far]) for near, far in BONES.values() if moved & {near, far}]
     if not segments:
         return None
     return Reach(
         Area.around(after, segments, LIMB_SHARE * size_of(after.person(id))), id, spot_radius(after.person(id))
     )
-
-
-def _has_place(person: Person, name: str) -> bool:
-    return person.joints[name].state in PLACED or is_fixed(person.joints[name])
 
 
 def take_within(reach: Reach, scene: Scene, proposal: Scene) -> Scene:

@@ -29,6 +29,7 @@ from kinpose.io.photo import read_photo
 from kinpose.models.manifest import Model
 from kinpose.pose.independent import IndependentSolver
 from kinpose.segment.argmax import ArgmaxSegmenter
+from kinpose.training.coupling import fit_coupling
 from kinpose.training.limb_prior import fit_limb_prior
 from kinpose.training.matching import (
     SAME_PERSON_IOU,
@@ -141,7 +142,7 @@ def fit(
     calibration = _tuned(
         calibration, "thresholds", "first", (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95), few_false
     )
-    calibration = _tuned(calibration, "thresholds", "hinted", (0.02, 0.05, 0.1, 0.2), pose_ap)
+    calibration = _tuned(calibration, "thresholds", "hinted", (0.005, 0.02, 0.05, 0.1, 0.2), pose_ap)
     calibration = _tuned(calibration, "thresholds", "seen", (0.4, 0.5, 0.6, 0.7), occlusion_pcp)
     label = fit_label_threshold((photo, decoded.poses(calibration)) for photo, decoded in labelled)
     calibration = calibration.replace(thresholds=replace(calibration.thresholds, label=label))
@@ -176,6 +177,7 @@ def _fit_probabilities(
         thresholds=Thresholds(first=0.5, further=0.6, duplicate=0.5, fragment=0.8, face=0.5, hinted=0.1, seen=0.5),
         argmax=ArgmaxSettings(threshold=0.4, scene_weight=0.25),
         limbs=fit_limb_prior([_known_joints(*match) for match in matches]),
+        coupling=fit_coupling([(person, peaks.xy) for person, peaks in matches]),
     )
 
 
