@@ -81,10 +81,8 @@ def _summary(counts: Counter[str], failed: list[Path], seconds: float, out: Path
         return " and ".join(kinds + [counted(videos, "video", "videos") + about_videos] * bool(videos))
 
     done = files(counts["photos"], counts["videos"], f" ({counted(counts['frames'], 'frame', 'frames')})")
-    words, videos = (
-        [f"Found {counted(counts['people'], 'person', 'people')} in {done} in {seconds:.1f} s."],
-        sum(map(is_video, failed)),
-    )
+    videos = sum(map(is_video, failed))
+    words = [f"Found {counted(counts['people'], 'person', 'people')} in {done} in {seconds:.1f} s."]
     words += [f"{counted(counts['up_to_date'], 'result was', 'results were')} up to date."] * bool(counts["up_to_date"])
     words += [f"{files(len(failed) - videos, videos)} failed: see {out / FAILURES}."] * bool(failed)
     return " ".join(words + [f"The results are in {out}"] * bool(counts["photos"] + counts["videos"]))

@@ -96,19 +96,11 @@ def run(
         ExportFolder(out / EXPORTS / format).check_replaceable()
     if joints and Path(joints).exists():
         joints = str(Path(joints).absolute())
-    options: dict[str, Any] = {
-        "method": method,
-        "evidence": evidence,
-        "preset": preset,
-        "device": device,
-        "joints": joints,
-    }
-    options |= {"skeleton": None if poses else skeleton, "masks": masks}
+    options: dict[str, Any] = {"method": method, "evidence": evidence, "preset": preset, "device": device}
+    options |= {"model": model and model.absolute(), "joints": joints, "masks": masks}
+    options["skeleton"] = None if poses else skeleton
     with locked(out / RUN_LOCK, lambda: say(f"note: waiting for another run into {out}")):
-        jobs, options["model"] = (
-            _reconciled(jobs, clips, photos, out, thread_count(threads)),
-            model and model.absolute(),
-        )
+        jobs = _reconciled(jobs, clips, photos, out, thread_count(threads))
         progress, outcomes = progress_bar(), _outcomes(jobs, options, redo, ray, threads) if jobs else iter(())
         tracked = _tracked(clips, options, every, redo, threads, progress)
         failed = report_progress((outcomes, tracked), jobs := jobs + clips, out, progress)

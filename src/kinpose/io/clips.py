@@ -32,11 +32,8 @@ def run_clip(estimator: ClipEstimator, job: Job, every: int, redo: bool, on_fram
 
 
 def _run(tracker: Tracker, job: Job, every: int, redo: bool, on_frame: OnFrame) -> JobResult:
-    folder, overlay, total = (
-        result_file(job.result, FRAMES),
-        result_file(job.result, OVERLAY_VIDEO),
-        count_frames(job.photo),
-    )
+    folder, overlay = result_file(job.result, FRAMES), result_file(job.result, OVERLAY_VIDEO)
+    total = count_frames(job.photo)
     if overlay.exists() and not folder.is_dir():
         raise ResultError(f"the result would overwrite {overlay}, which kinpose did not write: choose another place")
     sweep_drafts(folder)
@@ -75,10 +72,10 @@ def _saved(stored: StoredResult, frame: Frame, tracker: Tracker) -> Scene | None
 
 def _remove_others(folder: Path, numbers: range) -> None:
     """Remove the frames of an earlier run that this one did not take, unless a user's work is in them."""
-    for path in list(find_results(folder)):
+    for path in set(find_results(folder)).difference(StoredResult(frame_result(folder, n)).path for n in numbers):
         with suppress(ResultError):
             summary = (stored := StoredResult(path)).summary()
-            if summary.image.frame and summary.image.frame not in numbers and not (stored.has_review or summary.edited):
+            if summary.image.frame and not (stored.has_review or summary.edited):
                 stored.remove()
 
 

@@ -20,7 +20,7 @@ from kinpose.errors import KinposeError
 from kinpose.io.export_folder import LOCK, ExportFolder
 from kinpose.io.formats.base import AddItem, ExportItem, ExportOptions, Writer
 from kinpose.io.relocation import find_photo
-from kinpose.io.results import FRAMES, JSON, result_file
+from kinpose.io.results import FRAMES, JSON, clip_of, result_file
 from kinpose.io.store import StoredResult, find_results, result_name
 from kinpose.scene import Person, Scene
 
@@ -203,10 +203,7 @@ def _shows(scene: Scene, people: Sequence[Person], options: ExportOptions) -> bo
 def _photo_name(name: PurePosixPath, scene: Scene) -> PurePosixPath:
     """Return a result's name with its photo's own spelling, where the file system changed or shortened that."""
     if scene.image.frame:  # Named as the picture that the label formats write of it.
-        clip = (
-            name.parent.with_name(name.parent.name.removesuffix(FRAMES)) if name.parent.name.endswith(FRAMES) else None
-        )
-        return (clip or PurePosixPath(_clip_name(scene))) / f"{scene.image.frame:06}.jpg"
+        return (clip_of(name) or PurePosixPath(_clip_name(scene))) / f"{scene.image.frame:06}.jpg"
     if (photo := scene.image.path) and photo.name != name.name:
         stem = result_file(Path(photo.name + JSON), "").name
         return name.with_name(photo.name) if fold_name(stem) == fold_name(name.name) else name
@@ -229,12 +226,10 @@ def _numbered(sources: Iterable[object]) -> Iterator[NamedScene]:
     for number, source in enumerate(sources, 1):
         for name, scene in _entries(source, number):
             while fold_name(name) in taken:  # Another clip of the same name needs the same new one for each frame.
-                is_frame = name.parent.name.endswith(FRAMES)
-                name = (
-                    name.parent.with_name(f"_{name.parent.name}") / name.name
-                    if is_frame
-                    else name.with_name(f"{number}-{name.name}")
-                )
+                if clip_of(name):
+                    name = name.parent.with_name(f"_{name.parent.name}") / name.name
+                else:
+                    name = name.with_name(f"{number}-{name.name}")
             taken.add(fold_name(name))
             yield name, scene
 

@@ -14,7 +14,7 @@ from kinpose._utils.names import fold_name
 from kinpose.errors import PhotoError, ResultError
 from kinpose.io.discovery import Job, real_path
 from kinpose.io.photo import photo_sha256
-from kinpose.io.results import FRAMES, JSON, result_file
+from kinpose.io.results import JSON, clip_of, result_file
 from kinpose.io.store import StoredResult, find_results
 
 JobMap: TypeAlias = Callable[[Callable[[Job], Job], Sequence[Job]], Iterable[Job]]
@@ -82,7 +82,7 @@ class _Folder:
         others = {
             path: _Found.read(path)
             for path in find_results(self._out)
-            if path not in self._results and not path.parent.name.endswith(FRAMES)
+            if path not in self._results and not clip_of(path)
         }
         readable = list(filter(None, others.values()))
         loose = [found for found in readable if self.is_loose(found) and self._was_named_by_a_run(found, folders)]

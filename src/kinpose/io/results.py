@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePath, PurePosixPath
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -68,6 +68,12 @@ class _Document:
 def result_file(path: Path, suffix: str) -> Path:
     """Return one file of the result that `path` names, with or without its `.json`."""
     return path.with_name(fit_name(path.name.removesuffix(JSON), MAX_STEM_BYTES) + suffix)
+
+
+def clip_of(result: PurePath) -> PurePosixPath | None:
+    """Return the name of the video, if a result's path or name is that of one of its frames."""
+    folder = result.parent
+    return PurePosixPath(folder.as_posix().removesuffix(FRAMES)) if folder.name.endswith(FRAMES) else None
 
 
 def frame_result(folder: Path, number: int) -> Path:

@@ -17,10 +17,8 @@ def write(folder: Path, options: ExportOptions) -> Iterator[AddItem]:
     """Write `NAME.png` for each photo, and `STEM.mp4` for each clip."""
 
     def add(item: ExportItem) -> None:
-        depth, canvas = (
-            depth_image(item.scene, item.people, options.parts),
-            Canvas.fitting((item.scene.image.width, item.scene.image.height), options.size),
-        )
+        depth = depth_image(item.scene, item.people, options.parts)
+        canvas = Canvas.fitting(depth.size, options.size)
         x, y = -canvas.corner / canvas.zoom
         fitted = depth.transform(canvas.size, Image.Transform.AFFINE, (1 / canvas.zoom, 0, x, 0, 1 / canvas.zoom, y))
         save(item, fitted)
