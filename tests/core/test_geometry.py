@@ -3,6 +3,7 @@ import pytest
 from PIL import Image
 
 from kinpose.core.geometry import GREY, Grid, crop_and_resize, inside
+from kinpose.core.resampling import resample
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -31,3 +32,14 @@ def test_a_bright_spot_stays_where_it_is(box):
 def test_shrinking_does_not_alias():
     stripes = Image.fromarray(np.tile(np.array([0, 255], np.uint8), (1000, 500))).convert("RGB")
     assert np.ptp(crop_and_resize(stripes, Grid(np.array([10.0, 10, 950, 950]), 70, 70))) < 12
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_maps_are_resampled_as_pillow_resizes_each(seed):
+    rng = np.random.default_rng(seed)
+    grid = Grid(np.array([-5.0, 3, 60, 40]), *rng.integers(1, 40, 2).tolist())
+    box = np.sort(rng.uniform(grid.box[:2], grid.box[2:], (2, 2)), axis=0).ravel() if seed % 3 else grid.box
+    maps, onto = rng.random((2, grid.rows, grid.columns), np.float32), Grid(box, *rng.integers(1, 30, 2).tolist())
+    for plane, ours in zip(maps, resample(maps, grid, onto), strict=True):
+        theirs = Image.fromarray(plane).resize(onto.size, Image.Resampling.BILINEAR, grid.corners_of(onto))
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)

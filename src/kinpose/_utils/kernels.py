@@ -26,7 +26,7 @@ def summing_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments,
 
 def _compiled(function: Callable[Arguments, Result], fastmath: set[str]) -> Callable[Arguments, Result]:
     """Compile lazily. numba caches beside the source or, where that is read-only, in the user's cache folder."""
-    compiled = njit(nogil=True, fastmath=fastmath)(function)
+    compiled = njit(nogil=True, fastmath=fastmath, error_model="numpy")(function)
     with suppress(RuntimeError):  # Neither can be written, as in a locked-down container: each start then compiles.
         compiled.enable_caching()
     return cast(Callable[Arguments, Result], compiled)

@@ -34,10 +34,8 @@ class FixedJoints:
             return given
         given = given or cls.none()
         taken = ~given.has_position & (external.scores >= MIN_JOINT_SCORE)
-        xy, confidence = (
-            np.where(taken[:, None], external.xy, given.xy),
-            np.where(taken, external.scores, given.confidence),
-        )
+        xy = np.where(taken[:, None], external.xy, given.xy)
+        confidence = np.where(taken, external.scores, given.confidence)
         return cls(xy, given.flags, confidence)
 
     @property

@@ -80,17 +80,12 @@ class Grid:
 
     def resize(self, image: Image.Image, onto: "Grid") -> Image.Image:
         """Crop and resize an image on this grid to a grid within it, with anti-aliasing."""
-        return _resized(image, onto.size, self._corners(onto))
+        return image.resize(onto.size, Image.Resampling.BILINEAR, self.corners_of(onto), reducing_gap=3)
 
-    def resample(self, maps: Floats, onto: "Grid") -> Floats:
-        """Like `resize`, for (planes, rows, columns) numbers. Returns float32."""
-        corners, planes = self._corners(onto), np.empty((len(maps), onto.rows, onto.columns), np.float32)
-        for plane, own in zip(planes, maps, strict=True):
-            plane[:] = np.asarray(_resized(Image.fromarray(own.astype(np.float32, copy=False)), onto.size, corners))
-        return planes
-
-    def _corners(self, onto: "Grid") -> list[float]:
-        return list((self.to_cells(onto.box.reshape(2, 2)) + 0.5).clip(0, self.size).ravel().tolist())
+    def corners_of(self, onto: "Grid") -> tuple[float, float, float, float]:
+        """Return the box of a grid within this one, in this one's cells from its top-left edge."""
+        (left, top), (right, bottom) = (self.to_cells(onto.box.reshape(2, 2)) + 0.5).clip(0, self.size).tolist()
+        return left, top, right, bottom
 
     def read(self, plane: NDArray[Any], xy: Floats) -> NDArray[Any]:
         """Sample a (rows, columns, ...) plane at (..., 2) photo positions, by the nearest cell."""
@@ -100,11 +95,6 @@ class Grid:
             for axis, side in enumerate(self.size)
         )
         return np.asarray(plane[rows, columns])
-
-
-def _resized(image: Image.Image, size: tuple[int, int], corners: list[float]) -> Image.Image:
-    left, top, right, bottom = corners
-    return image.resize(size, Image.Resampling.BILINEAR, (left, top, right, bottom), reducing_gap=3)
 
 
 def crop_and_resize(photo: Image.Image, canvas: Grid, ground: int = GREY) -> Floats:
@@ -122,7 +112,8 @@ def inside(xy: Floats, box: Floats) -> NDArray[np.bool_]:
 
 def area(box: Floats) -> Floats:
     """Return the areas of (..., 4) boxes. An inverted box has none."""
-    return np.asarray((box[..., 2:] - box[..., :2]).clip(0).prod(axis=-1))
+    sides = np.maximum(box[..., 2:] - box[..., :2], 0)
+    return np.asarray(sides[..., 0] * sides[..., 1])
 
 
 def intersection(box: Floats, other: Floats) -> Floats:

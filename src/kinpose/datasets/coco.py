@@ -124,10 +124,8 @@ def _person(annotation: dict[str, Any], order: list[int], size: tuple[int, int])
     box = np.array([x, y, x + width, y + height])
     if not np.isfinite([*box, *joints.ravel(), area]).all():
         raise ValueError(f"annotation {annotation.get('id')} has a number that is not finite")
-    outline, depth = (
-        _outline(annotation.get("segmentation"), size),
-        int(annotation["depth"]) if "depth" in annotation else None,
-    )
+    outline = _outline(annotation.get("segmentation"), size)
+    depth = int(annotation["depth"]) if "depth" in annotation else None
     return LabelledPerson(box, area, joints, is_crowd(annotation), outline, depth)
 
 

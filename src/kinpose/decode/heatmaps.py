@@ -67,19 +67,25 @@ def _blur_and_transpose(maps: Floats, sigmas: Floats) -> Floats:
 @summing_kernel
 def _gaussian_pool(maps: Floats, which: Ints, cells: Floats, sigmas: Floats, values: Floats) -> Floats:
     rows, columns = maps.shape[1:]
-    sums, across = np.zeros((len(which), 1 + values.shape[1])), np.empty(columns)
+    sums, across, weights = np.zeros((len(which), 1 + values.shape[1])), np.empty(columns), np.empty(columns)
     for index in range(len(which)):
         x, y, sigma = cells[index, 0], cells[index, 1], sigmas[index]
         planes, total, reach = values[which[index] % len(values)], sums[index], TRUNCATE * sigma + 1
-        left, right = max(int(x - reach), 0), min(int(x + reach) + 1, columns)
-        for column in range(left, right):
-            across[column] = np.exp(-0.5 * ((column - x) / sigma) ** 2)
+        left = max(int(x - reach), 0)
+        width = min(int(x + reach) + 1, columns) - left  # Loops from 0 over slices get vector instructions.
+        for column in range(width):
+            across[column] = np.exp(-0.5 * ((left + column - x) / sigma) ** 2)
         for row in range(max(int(y - reach), 0), min(int(y + reach) + 1, rows)):
-            down, line = np.exp(-0.5 * ((row - y) / sigma) ** 2), maps[which[index], row]
-            for column in range(left, right):
-                weight = (line[column] + 1e-12) * down * across[column]  # The sum must never be 0.
-                total[0] += weight
-                for plane in range(len(planes)):
-                    total[1 + plane] += weight * planes[plane, row, column]
-        total[1:] /= total[0]
+            down, line, mass = np.exp(-0.5 * ((row - y) / sigma) ** 2), maps[which[index], row, left:], 0.0
+            for column in range(width):
+                weights[column] = (line[column] + 1e-12) * across[column]  # The sum must never be 0.
+                mass += weights[column]
+            total[0] += down * mass
+            for plane in range(len(planes)):
+                line, weighted = planes[plane, row, left:], 0.0
+                for column in range(width):
+                    weighted += weights[column] * line[column]
+                total[1 + plane] += down * weighted
+        for plane in range(len(planes)):
+            total[1 + plane] /= total[0]
     return sums

@@ -60,7 +60,7 @@ def _blur(picture: Image.Image, scene: Scene, person: Person, blurrable: NDArray
     means = layer.resize(cells.tolist(), Image.Resampling.BOX).resize(region.size, Image.Resampling.BICUBIC)
 
     steps = region.divided(*np.minimum(_STEPS_PER_CELL * cells, region.size).tolist())
-    covered = region.resample((owners == person.id)[None].astype(np.float32), steps)[0] > 0
+    covered = np.asarray(region.resize(Image.fromarray((owners == person.id).astype(np.float32)), steps)) > 0
     if len(points):
         covered |= np.linalg.norm(steps.centres() - points.mean(axis=0), axis=2) < head / 2
     distance = ndimage.distance_transform_edt(~covered, steps.step[::-1])

@@ -33,8 +33,9 @@ def cut_out(
         mask &= np.isin(own_parts, list(parts))
     if not mask.any():
         return None
-    alpha, colours = matte(photo.crop((x0, y0, x1, y1)), owners > 0, mask & (own_parts == Part.HEAD), head_size)
-    pixels = np.dstack([colours, np.rint(255 * alpha * _share(mask, owners > 0, head_size)).astype(np.uint8)])
+    somebody = owners > 0
+    alpha, colours = matte(photo.crop((x0, y0, x1, y1)), somebody, mask & (own_parts == Part.HEAD), head_size)
+    pixels = np.dstack([colours, np.rint(255 * alpha * _share(mask, somebody, head_size)).astype(np.uint8)])
     pixels[pixels[..., 3] == 0] = 0  # Or whoever was cut away would still be in the file.
     layer = Image.fromarray(pixels)
     left, top, *_ = seen = layer.getbbox() or (0, 0, 1, 1)

@@ -1,10 +1,10 @@
 """The edge network's ONNX file: a small U-Net that redraws a rough mask along the edges of a photo."""
 
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 
-from kinpose._utils.files import sha256_of
 from kinpose.core.geometry import Floats
 from kinpose.errors import ModelError
 from kinpose.evidence.sessions import open_session, read_model
@@ -21,7 +21,7 @@ class EdgeNetwork:
 
     def __init__(self, model: Model) -> None:
         path = own if (own := own_edge_path(model)).exists() else own_edge_path(Model.shipped("network"))
-        self._session, self.sha256 = open_session(read_model(path), path, "cpu"), sha256_of(path)
+        self._session, self.sha256 = open_session(graph := read_model(path), path, "cpu"), sha256(graph).hexdigest()
         if [node.name for node in self._session.get_inputs()] != ["tiles"]:
             raise ModelError(f"{path} is not a file that `kinpose train edges` made")
 

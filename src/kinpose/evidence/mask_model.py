@@ -58,10 +58,8 @@ class MaskModel:
 def windows(boxes: Floats) -> Iterator[tuple[Floats, list[int]]]:
     """Group the (n, 4) boxes that are large enough, largest first. Yields each group's window and indices."""
     sides = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
-    padded, left = (
-        boxes + MARGIN * sides[:, None] * OUTWARDS,
-        np.argsort(-sides, kind="stable")[: (sides >= MIN_SIDE).sum()].tolist(),
-    )
+    padded = boxes + MARGIN * sides[:, None] * OUTWARDS
+    left = np.argsort(-sides, kind="stable")[: (sides >= MIN_SIDE).sum()].tolist()
     while left:
         window, members = padded[left[0]], []
         for index in left:

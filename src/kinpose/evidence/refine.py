@@ -9,9 +9,10 @@ from scipy import ndimage
 
 from kinpose.core.candidate import Candidate, max_mask
 from kinpose.core.evidence import Evidence, Refiner
-from kinpose.core.geometry import Floats, Grid, area, bounds, inside, intersection
+from kinpose.core.geometry import OUTWARDS, Floats, Grid, area, bounds, inside, intersection
 from kinpose.core.pose import Pose
 from kinpose.core.prompt import Prompt
+from kinpose.core.resampling import resample
 from kinpose.core.skeleton import ARMS
 
 BOX_MASK_THRESHOLD, BOX_JOINT_THRESHOLD = 0.4, 0.3
@@ -57,12 +58,9 @@ def _prompt_for(pose: Pose, poses: Sequence[Pose], pixels: Grid) -> Prompt:
     box = mask_box(person, [other.candidate for other in others], pixels)
     arms = person.heatmaps[ARMS][person.presence[ARMS] > BOX_JOINT_THRESHOLD]
     possible = person.grid.centres()[(arms > BOX_MODE_THRESHOLD * arms.max(axis=(1, 2), keepdims=True)).any(axis=0)]
-    return Prompt(
-        intersection(bounds([box, pose.xy[pose.confidence > BOX_JOINT_THRESHOLD], possible]), pixels.box),
-        np.full(2, np.nan) if person.anchor is None else person.anchor,
-        neighbour_anchors=np.reshape([o.candidate.anchor for o in others if o.candidate.anchor is not None], (-1, 2)),
-        neighbour_joints=np.reshape([np.where(o.seen[:, None], o.xy, np.nan) for o in others], (-1, *pose.xy.shape)),
-    )
+    box = intersection(bounds([box, pose.xy[pose.confidence > BOX_JOINT_THRESHOLD], possible]), pixels.box)
+    seen = np.reshape([np.where(other.seen[:, None], other.xy, np.nan) for other in others], (-1, *pose.xy.shape))
+    return replace(Prompt.about(person, box, [other.candidate for other in others]), neighbour_joints=seen)
 
 
 def mask_box(person: Candidate, people: Sequence[Candidate], pixels: Grid) -> Floats:
@@ -73,7 +71,7 @@ def mask_box(person: Candidate, people: Sequence[Candidate], pixels: Grid) -> Fl
     won = xy[(person.mask > np.maximum(max_mask(others, xy), BOX_MASK_THRESHOLD)) & inside(xy, pixels.box)]
     if not len(won):
         return person.box
-    return np.asarray(np.r_[won.min(axis=0) - person.grid.step / 2, won.max(axis=0) + person.grid.step / 2])
+    return np.asarray(bounds([won]) + np.tile(person.grid.step / 2, 2) * OUTWARDS)
 
 
 def average_candidates(first: Candidate, second: Candidate) -> Candidate:
@@ -84,7 +82,7 @@ def average_candidates(first: Candidate, second: Candidate) -> Candidate:
 
     def mean(old: Floats, new: Floats, scale: float = 1) -> Floats:
         planes = new.reshape(-1, *new.shape[-2:]).copy()
-        resampled = first.grid.resample(old.reshape(-1, *old.shape[-2:]), cells)
+        resampled = resample(old.reshape(-1, *old.shape[-2:]), first.grid, cells)
         planes[:, *window] = (planes[:, *window] + scale * resampled) / 2
         return planes.reshape(new.shape)
 
@@ -110,7 +108,7 @@ def _unexplained_boxes(evidence: Evidence, people: Sequence[Candidate]) -> list[
     free = evidence.parts[0] < 1 - FOREGROUND_THRESHOLD
     for person in people:
         if found := evidence.grid.within(person.grid.box):
-            free[found[0]] &= person.grid.resample(person.mask[None], found[1])[0] < BOX_MASK_THRESHOLD / 2
+            free[found[0]] &= resample(person.mask[None], person.grid, found[1])[0] < BOX_MASK_THRESHOLD / 2
     blobs, _ = ndimage.label(ndimage.binary_opening(free, iterations=2))
     sizes, windows = np.bincount(blobs.ravel())[1:], ndimage.find_objects(blobs)
     largest = np.argsort(-sizes, kind="stable")[:MAX_BLOBS]

@@ -25,7 +25,8 @@ def depth_cues(segmentation: Segmentation, pair: Pair) -> Cues:
         # The first paper's rules (section 4.2) are cues and not law, as a child may sit behind a lap.
         cues["forced"] = forced_order(first.window, second.window)
         ratio = np.log(first.window.side / second.window.side)
-        cues["nearer"], cues["much_nearer"] = ratio - beyond_stature(ratio), beyond_stature(ratio)
+        cues["much_nearer"] = excess = beyond_stature(ratio)
+        cues["nearer"] = ratio - excess
         cues["whole"] = first.visibility.mean() - second.visibility.mean()
     return {name: np.asarray(cue) for name, cue in cues.items()}
 

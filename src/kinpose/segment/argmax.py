@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from kinpose.core.evidence import Evidence
-from kinpose.core.geometry import Floats, Grid, intersection
+from kinpose.core.geometry import OUTWARDS, Floats, Grid, bounds, intersection
 from kinpose.core.pose import Pose, Segmentation
+from kinpose.core.resampling import resample
 from kinpose.decode.calibration import ArgmaxSettings
 from kinpose.segment.parts import assign_sides, joint_mask
 
@@ -35,8 +36,8 @@ class ArgmaxSegmenter:
             mask, kinds = _mask_and_parts(pose, evidence, self.settings.scene_weight)
             if not len(foreground := cells.centres()[mask > threshold]):
                 continue
-            bounds = np.r_[foreground.min(axis=0) - cells.step, foreground.max(axis=0) + cells.step]
-            if not (found := evidence.pixels.within(intersection(bounds, cells.box))):
+            box = bounds([foreground]) + np.tile(cells.step, 2) * OUTWARDS
+            if not (found := evidence.pixels.within(intersection(box, cells.box))):
                 continue
             window, pixels = found
             value = np.asarray(cells.resize(Image.fromarray((255 * mask).astype(np.uint8)), pixels))
@@ -53,7 +54,7 @@ def _mask_and_parts(pose: Pose, evidence: Evidence, scene_weight: float) -> tupl
     share = candidate.mask / np.maximum(1 - kinds[0], 1e-4)
     if found := candidate.grid.within(evidence.grid.box):
         window, cells = found
-        kinds[:, *window] += scene_weight * (evidence.grid.resample(evidence.parts, cells) - kinds[:, *window])
+        kinds[:, *window] += scene_weight * (resample(evidence.parts, evidence.grid, cells) - kinds[:, *window])
     mask = (share * (1 - kinds[0])).clip(0, 1)
     return np.maximum(mask, joint_mask(pose)), kinds
 
@@ -61,5 +62,5 @@ def _mask_and_parts(pose: Pose, evidence: Evidence, scene_weight: float) -> tupl
 def _parts(pose: Pose, kinds: Floats, pixels: Grid) -> NDArray[np.uint8]:
     cells = pose.candidate.grid
     fine = pixels.divided(*np.ceil(np.minimum(PART_DETAIL / cells.step, 1) * pixels.size).astype(int).tolist())
-    parts = assign_sides(1 + cells.resample(kinds[1:], fine).argmax(axis=0), fine.centres(), pose)
+    parts = assign_sides(1 + resample(kinds[1:], cells, fine).argmax(axis=0), fine.centres(), pose)
     return np.asarray(Image.fromarray(parts).resize(pixels.size, Image.Resampling.NEAREST))

@@ -25,8 +25,7 @@ from kinpose.segment.parts import nearest_parts
 CORE, MARGIN = 48, 8  # Of a tile, in its own pixels. Only the core is redrawn.
 TILE = CORE + 2 * MARGIN
 STEP_RATIO = 3  # Between one pass's pixels and the next's.
-MIN_CELL, MIN_COARSE_CELL = 1.5, 2.5  # Of a person's maps, in tile pixels. Finer ones leave a pass nothing to correct.
-EXTERNAL_CELL = 0.4  # A cell of an external mask is as exact as this share of one of ours.
+MIN_CELL = 3.0  # Of a person's maps, in tile pixels. Finer ones leave a pass little to correct.
 SAMPLING = 4  # Every so many tile pixels are read to find the outlines.
 SMOOTHING = 0.8  # The sigma for the logits, in tile pixels.
 KEEP_BIAS = 0.7  # On the logit of being somebody. The model was trained on masks that are fatter than ours.
@@ -34,6 +33,11 @@ HOLD_LOGIT, HOLD_SHARE = 6.0, 0.08  # What holds a pixel, as the share of the ot
 BATCH = 8
 _RAMP = (np.minimum(np.arange(TILE), np.arange(TILE)[::-1]) + 0.5).clip(max=2 * MARGIN).astype(np.float32)
 _FADE = np.outer(_RAMP, _RAMP)
+# On a tile, a filter is quicker as a product with its matrix.
+_SMOOTH = ndimage.gaussian_filter1d(np.eye(TILE, dtype=np.float32), SMOOTHING, axis=0, radius=2)
+_MEAN = ndimage.uniform_filter1d(np.eye(TILE, dtype=np.float32), 2 * MARGIN + 1, axis=0, mode="nearest")
+# For the tile before, this one and the next: where it overlaps this one, and the same place in its own pixels.
+_OVERLAPS = {-1: (np.s_[:-CORE], np.s_[CORE:]), 0: (np.s_[:], np.s_[:]), 1: (np.s_[CORE:], np.s_[:-CORE])}
 
 Logits: TypeAlias = dict[int, Floats]  # Of one tile: for each of its people, and under 0 for them all.
 
@@ -63,21 +67,21 @@ class Tile:
         left, top = (first // self.step * self.step for first in (xs[0], ys[0]))
         right, bottom = np.minimum((np.array([xs[-1], ys[-1]]) // self.step + 1) * self.step, photo.size)
         colours = np.asarray(photo.reduce(self.step, (int(left), int(top), int(right), int(bottom))))
-        masks = owners[ys[:, None], xs] == np.reshape(self.people, (-1, 1, 1))
+        sampled = owners[top:bottom, left:right].take(ys - top, 0).take(xs - left, 1)
+        masks = sampled == np.reshape(self.people, (-1, 1, 1))
         masks = masks if len(masks) == 1 else np.concatenate([masks.any(axis=0)[None], masks])
         planes = np.empty((len(masks), 4, TILE, TILE), np.float32)
-        planes[:, :3] = colours[(ys - top) // self.step][:, (xs - left) // self.step].transpose(2, 0, 1)
-        planes[:, :3] /= 255
-        planes[:, 3] = masks
+        colours = colours.take((ys - top) // self.step, 0).take((xs - left) // self.step, 1)
+        planes[:, :3], planes[:, 3] = colours.transpose(2, 0, 1) / np.float32(255), masks
         return planes
 
 
 def refine_outlines(segmentation: Segmentation, photo: Image.Image, model: EdgeModel, pool: Executor) -> None:
     """Change the label images in place. The cost grows with the length of the outlines, not with the photo's area."""
     cells = np.array([0, *(_cell(pose.candidate) for pose in segmentation.poses)])
-    step = STEP_RATIO ** int(np.log(max(cells.max() / MIN_COARSE_CELL, 1)) / np.log(STEP_RATIO))
+    step = STEP_RATIO ** int(np.log(max(cells.max() / MIN_CELL, 1)) / np.log(STEP_RATIO))
     while step:
-        tiles = list(_tiles(segmentation.owners, step, cells >= (MIN_COARSE_CELL * step if step > 1 else MIN_CELL)))
+        tiles = list(_tiles(segmentation.owners, step, cells >= MIN_CELL * step))
         batches = [tiles[start : start + BATCH] for start in range(0, len(tiles), BATCH)]
         # All are read before any is written, so the order of the tiles does not matter.
         answers = pool.map(partial(_predict, photo, segmentation.owners, model), batches)
@@ -88,17 +92,16 @@ def refine_outlines(segmentation: Segmentation, photo: Image.Image, model: EdgeM
 
 def _cell(candidate: Candidate) -> float:
     """Return the size in pixels of the cells from which a person's outline came."""
-    external = candidate.external_mask
-    return float(EXTERNAL_CELL * external.grid.step.max() if external else candidate.grid.step[0])
+    return float((candidate.external_mask or candidate).grid.step.max())
 
 
 def _tiles(owners: NDArray[np.uint16], step: int, wanted: NDArray[np.bool_]) -> Iterator[Tile]:
     """Yield the tiles in or beside whose core a `wanted` person has an outline."""
     stride, side = SAMPLING * step, CORE // SAMPLING
     sampled = owners[::stride, ::stride]
-    changes = ndimage.maximum_filter(sampled, 3) != ndimage.minimum_filter(sampled, 3)
-    found = set()
-    for labels in (ndimage.maximum_filter(sampled, 3), sampled):
+    highest = ndimage.maximum_filter(sampled, 3)
+    changes, found = highest != ndimage.minimum_filter(sampled, 3), set()
+    for labels in (highest, sampled):
         rows, columns = np.nonzero(changes & wanted[labels])
         found |= set(
             zip((rows // side).tolist(), (columns // side).tolist(), labels[rows, columns].tolist(), strict=True)
@@ -109,9 +112,9 @@ def _tiles(owners: NDArray[np.uint16], step: int, wanted: NDArray[np.bool_]) -> 
 
 def _predict(photo: Image.Image, owners: NDArray[np.uint16], model: EdgeModel, tiles: list[Tile]) -> list[Logits]:
     inputs = np.concatenate([tile.inputs(photo, owners) for tile in tiles])
-    logits = ndimage.gaussian_filter(model(inputs), SMOOTHING, radius=2, axes=(1, 2))
+    logits = _SMOOTH @ model(inputs) @ _SMOOTH.T
     # Far from the rough outline nothing may change, or the change would end where the tiles do.
-    around = ndimage.uniform_filter(inputs[:, 3], 2 * MARGIN + 1, mode="nearest", axes=(1, 2))
+    around = _MEAN @ inputs[:, 3] @ _MEAN.T
     logits += HOLD_LOGIT * (((around - 1) / HOLD_SHARE + 1).clip(0) - (1 - around / HOLD_SHARE).clip(0))
     planes, answers = iter(logits), []
     for tile in tiles:
@@ -124,14 +127,13 @@ def _predict(photo: Image.Image, owners: NDArray[np.uint16], model: EdgeModel, t
 
 def _blended(found: Mapping[tuple[int, int], Logits], tile: Tile, key: int) -> Floats:
     """Return a tile's logits, faded into those of the tiles that overlap it."""
-    total, weight = np.zeros((2, TILE + 2 * CORE, TILE + 2 * CORE), np.float32)
-    for row, column in product(range(3), repeat=2):
-        corner = tile.left + (column - 1) * CORE * tile.step, tile.top + (row - 1) * CORE * tile.step
+    total, weight = np.zeros((2, TILE, TILE), np.float32)
+    for (row, (rows, its_rows)), (column, (columns, its_columns)) in product(_OVERLAPS.items(), repeat=2):
+        corner = tile.left + column * CORE * tile.step, tile.top + row * CORE * tile.step
         if (logits := found.get(corner, {}).get(key)) is not None:
-            window = np.s_[row * CORE : row * CORE + TILE, column * CORE : column * CORE + TILE]
-            total[window] += _FADE * logits
-            weight[window] += _FADE
-    return total[CORE:-CORE, CORE:-CORE] / weight[CORE:-CORE, CORE:-CORE]
+            total[rows, columns] += _FADE[its_rows, its_columns] * logits[its_rows, its_columns]
+            weight[rows, columns] += _FADE[its_rows, its_columns]
+    return np.asarray(total / weight)
 
 
 def _redraw(segmentation: Segmentation, found: Mapping[tuple[int, int], Logits], tile: Tile) -> None:
@@ -139,14 +141,17 @@ def _redraw(segmentation: Segmentation, found: Mapping[tuple[int, int], Logits],
     owners, parts = segmentation.owners[tile.core()], segmentation.parts[tile.core()]
 
     def core_of(key: int) -> Floats:
+        logits = _blended(found, tile, key)
+        if tile.step == 1:
+            return logits[MARGIN:, MARGIN:][: owners.shape[0], : owners.shape[1]]
         size, box = (CORE * tile.step,) * 2, (MARGIN, MARGIN, TILE - MARGIN, TILE - MARGIN)
-        logits = Image.fromarray(_blended(found, tile, key)).resize(size, Image.Resampling.BILINEAR, box)
-        return np.asarray(logits)[: owners.shape[0], : owners.shape[1]]
+        larger = Image.fromarray(logits).resize(size, Image.Resampling.BILINEAR, box)
+        return np.asarray(larger)[: owners.shape[0], : owners.shape[1]]
 
     likeliest = np.argmax([core_of(number) for number in tile.people], axis=0) if tile.people[1:] else 0
     # Each of two who touch would stop short of the other, so their common mask decides on the background.
     new = np.array(tile.people, np.uint16)[likeliest] * (core_of(0) > -KEEP_BIAS)
-    changed = (new != owners) & np.isin(owners, [0, *tile.people])
+    changed = (new != owners) & np.any([owners == number for number in (0, *tile.people)], axis=0)
     old_parts = parts.copy()
     for number in tile.people:
         if (gained := changed & (new == number)).any():

@@ -10,7 +10,7 @@ from kinpose.core.geometry import Grid
 from kinpose.core.logistic import Logistic
 from kinpose.core.skeleton import joints
 from kinpose.segment.crf.colour import Mixture
-from kinpose.segment.crf.edges import upsample_labels
+from kinpose.segment.crf.edges import COLOUR_SCALE, REACH, upsample_labels
 from kinpose.segment.crf.field import Field
 from kinpose.segment.crf.islands import remove_islands
 from kinpose.segment.crf.segmenter import Crf
@@ -65,8 +65,8 @@ def test_a_mixture_has_scipys_density_and_finds_two_colours_of_one_brightness():
     bells = [multivariate_normal(m, np.linalg.inv(p)) for m, p in zip(mixture.means, mixture.precisions, strict=True)]
     shares = np.exp(mixture.log_heights) / [bell.pdf(bell.mean) for bell in bells]
     assert shares.sum() == pytest.approx(1)
-    red, blue, green = densities = mixture.densities(probes).sum(axis=1)
-    np.testing.assert_allclose(densities, shares @ [bell.pdf(probes) for bell in bells], atol=1e-300)
+    red, blue, green = densities = mixture.density(probes)
+    np.testing.assert_allclose(densities, shares @ [bell.pdf(probes) for bell in bells], atol=1e-100)
     assert min(red, blue) > 1000 * green
 
 
@@ -83,6 +83,20 @@ def test_blocky_labels_snap_to_the_photos_edge():
     blocky = labels.repeat(10, axis=0).repeat(10, axis=1) > 0
     assert ((owners == 1) != disc).sum() < 0.1 * (blocky != disc).sum()
     np.testing.assert_array_equal(parts, 2 * owners)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_pixel_gets_the_label_that_a_plain_vote_gives(seed):
+    rng = np.random.default_rng(seed)
+    labels, colours = rng.choice([0, 13, 14, 25], (40, 4)), rng.integers(0, 120, (40, 4, 3), np.uint8)
+    photo, grid = rng.integers(0, 120, (261, 9, 3), np.uint8), Grid.of_pixels(9, 261).divided(4, 40)
+    owners, parts = upsample_labels(labels, Field(grid, colours, *[None] * 4), Image.fromarray(photo))
+    cells = np.indices(labels.shape)[::-1].transpose(1, 2, 0)
+    for y, x in np.ndindex(owners.shape):
+        near = (1 - ((cells - grid.to_cells(np.array([x, y]))) ** 2).sum(axis=2) / (REACH + 0.5) ** 2).clip(0) ** 2
+        alike = near / (1 + ((colours - photo[y, x] * 1.0) ** 2).sum(axis=2) / COLOUR_SCALE**2) ** 2
+        best = max(np.unique(labels), key=lambda n: (alike[labels // 12 == n // 12].sum(), near[labels == n].sum()))
+        assert (owners[y, x], parts[y, x]) == divmod(best, 12)
 
 
 def test_a_speck_goes_to_its_surroundings_but_a_hand_stays():

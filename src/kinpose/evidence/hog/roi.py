@@ -81,10 +81,8 @@ class Roi:
 
         HOG's evidence lies on outlines, half of it outside the person. So it is blurred, and counts near the bones.
         """
-        bone_distance, split = (
-            self.bone_distances(parse).min(axis=0),
-            shape.split_score(self.root.body.mixture, parse, self.features),
-        )
+        bone_distance = self.bone_distances(parse).min(axis=0)
+        split = shape.split_score(self.root.body.mixture, parse, self.features)
         near = np.exp(-(bone_distance**2) / 8)
         return {
             "hog": near * ndimage.gaussian_filter(split, SPLIT_SIGMA) * 100,

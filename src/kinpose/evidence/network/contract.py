@@ -9,7 +9,7 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from kinpose.core.geometry import OUTWARDS, Floats, area, intersection
+from kinpose.core.geometry import OUTWARDS, Floats, area, bounds, intersection
 from kinpose.core.skeleton import JOINTS, MIRROR, PART_KINDS
 
 VERSION = 2
@@ -74,8 +74,7 @@ def crop_window(box: Floats, others: Floats) -> Floats:
     """
     reach = box + ARM_REACH * np.sqrt(area(box)) * np.array([-1, 0, 1, 1])
     margin = (CROP_MARGIN - 1) / 2 * np.tile(box[2:] - box[:2], 2) * OUTWARDS
-    regions = np.vstack([box + margin, intersection(reach, others[touching(box, others)])])
-    return np.concatenate([regions[:, :2].min(axis=0), regions[:, 2:].max(axis=0)])
+    return bounds([box + margin, intersection(reach, others[touching(box, others)])])
 
 
 def crop_step(window: Floats, size: tuple[int, int]) -> float:

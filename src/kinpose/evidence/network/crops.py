@@ -92,8 +92,8 @@ class Crop:
         if "anchor" not in self.maps:
             return []
         grid, box = self.candidate.grid, self.candidate.box
-        found = find_anchors(grid.box, grid, self.maps, self.candidate.parts, pixels)
-        return [d for d in found if d.score > DISCOVERY_THRESHOLD and touching(box, d.box[None])[0]]
+        found = find_anchors(grid.box, grid, self.maps, self.candidate.parts, pixels, DISCOVERY_THRESHOLD)
+        return [d for d in found if touching(box, d.box[None])[0]]
 
 
 def crop_everybody(

@@ -26,13 +26,14 @@ def render(prompt: Prompt, size: tuple[int, int], stride: float = STRIDE) -> NDA
     xs, ys = (np.arange(stride / 2, side, stride) for side in size)
 
     def gaussians(points: Floats, sigma: float) -> Floats:
+        points = points[np.isfinite(points[:, 0])]
         across, down = (np.exp(-0.5 * (gap / sigma) ** 2) for gap in (xs - points[:, :1], ys - points[:, 1:]))
-        return np.asarray(np.nan_to_num(down)[:, :, None] * np.nan_to_num(across)[:, None])
+        return np.asarray(down[:, :, None] * across[:, None])
 
     x0, y0, x1, y1 = prompt.box
     planes = np.zeros((PROMPT_PLANES, len(ys), len(xs)), np.float32)
     planes[BOX] = np.outer((ys >= y0) & (ys <= y1), (xs >= x0) & (xs <= x1))
-    planes[ANCHOR] = gaussians(prompt.anchor[None], ANCHOR_SIGMA)[0]
+    planes[ANCHOR] = gaussians(prompt.anchor[None], ANCHOR_SIGMA).max(axis=0, initial=0)
     planes[NEIGHBOUR_ANCHORS] = gaussians(prompt.neighbour_anchors, ANCHOR_SIGMA).max(axis=0, initial=0)
     given = np.flatnonzero(np.isfinite(prompt.joints[:, 0]))
     strengths = np.broadcast_to(prompt.strength, len(JOINTS))[given, None, None]

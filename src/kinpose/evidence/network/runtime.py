@@ -8,6 +8,7 @@ from PIL import Image
 from kinpose.core.geometry import Floats, Grid, crop_and_resize
 from kinpose.core.options import Device
 from kinpose.core.prompt import Prompt
+from kinpose.core.resampling import resample
 from kinpose.errors import ModelError
 from kinpose.evidence.network import contract
 from kinpose.evidence.network.contract import MAP_COUNTS, MAPS, MIRRORED_MAPS, MIRRORED_WHOLE, PATCH, STRIDE
@@ -77,7 +78,7 @@ class Network:
         named = {name: maps[planes] for name, planes in MAPS.items() if planes.start < len(maps)}
         if prompt and self.version == 1:
             del named["anchor"]  # It learned anchors on whole photos only.
-        return grid, named | {"colours": canvas.resample(pixels, grid)}, whole
+        return grid, named | {"colours": resample(pixels, canvas, grid)}, whole
 
     def _render(self, prompt: Prompt | None, size: tuple[int, int]) -> Floats:
         planes, stride = _PROMPTS[self.version]

@@ -11,6 +11,7 @@ from scipy import ndimage
 from scipy.special import expit, softmax
 
 from kinpose.core.geometry import OUTWARDS, Floats, Grid, area, inside, intersection
+from kinpose.core.resampling import resample
 from kinpose.core.skeleton import PART_KINDS
 from kinpose.evidence.network.contract import PATCH, STRIDE, reach_in_cells
 from kinpose.evidence.network.presets import PEAK_THRESHOLD, PresetConfig
@@ -71,15 +72,13 @@ def search(run: RunNetwork, pixels: Grid, pool: Executor, config: PresetConfig) 
         while tiles:
             for tile, (cells, maps, _) in zip(tiles, pool.map(run, [tile.canvas for tile in tiles]), strict=True):
                 kinds = softmax(maps["parts"], axis=0)
-                found = [
-                    d for d in find_anchors(tile.core, cells, maps, kinds, pixels) if d.score > config.peak_threshold
-                ]
+                found = find_anchors(tile.core, cells, maps, kinds, pixels, config.peak_threshold)
                 detections += found
                 small += [d for d in found if np.sqrt(area(d.box)) < 2 * config.small_person * step]
                 zoom_points += [d.anchor for d in found if np.sqrt(area(d.box)) < config.small_person * step]
                 zoom_points += list(_unexplained_points(tile, cells, kinds, detections, config))
                 if seen := grid.within(cells.box):
-                    parts[:, *seen[0]] += cells.resample(kinds * _feather(cells), seen[1])
+                    parts[:, *seen[0]] += resample(kinds * _feather(cells), cells, seen[1])
             tiles, spare = _partition(spare, partial(_crowd_reaches, small))
         places = np.reshape(zoom_points, (-1, 2))
         finer = _tiles(pixels, step / 2) if step > config.finest_step else ()
@@ -122,25 +121,28 @@ def _tiles(pixels: Grid, step: float) -> Iterator[Tile]:
 
 
 def find_anchors(
-    core: Floats, cells: Grid, maps: dict[str, Floats], kinds: Floats, pixels: Grid
-) -> Iterator[Detection]:
-    """Yield the peaks of a canvas's anchor map that lie in the box `core`. `kinds` are its part probabilities."""
-    heat = expit(maps["anchor"][0])
-    inner_edges = ~np.isclose(cells.box, pixels.box)
-    slack = np.tile(cells.step, 2) * OUTWARDS
+    core: Floats, cells: Grid, maps: dict[str, Floats], kinds: Floats, pixels: Grid, threshold: float
+) -> list[Detection]:
+    """Return the peaks of a canvas's anchor map that lie in the box `core`. `kinds` are its part probabilities."""
+    heat, slack = expit(maps["anchor"][0]), np.tile(cells.step, 2) * OUTWARDS
     smooth = ndimage.gaussian_filter(heat, 0.8)  # Ripples on one broad peak are not several people.
-    on_person = ndimage.maximum_filter(1 - kinds[0], 3) > PEAK_THRESHOLD
-    peaks = (smooth == ndimage.maximum_filter(smooth, 3)) & (heat > PEAK_THRESHOLD) & on_person
-    for row, column in np.argwhere(peaks):
-        # Every cell round the peak has its own idea of the anchor and the box, and their mean is steadier.
-        rows, columns = (_AROUND + np.array([row, column])).clip(0, np.subtract(heat.shape, 1)).T
-        xy, weights = cells.to_photo(np.c_[columns, rows]), heat[rows, columns] ** 2
-        reach = reach_in_cells(maps["box"][:, rows, columns])
-        anchor, box = (np.average(x, axis=0, weights=weights) for x in (xy, np.tile(xy, 2) + reach * slack))
-        cut = inner_edges & ((box + 2 * slack - cells.box) * slack > 0)
-        # A body that the tile's top edge cuts has its head, and its true anchor, in another tile.
-        if inside(anchor, core + 2 * slack) and not cut[1]:
-            yield Detection(anchor, intersection(box, pixels.box), float(heat[row, column]), not cut.any())
+    high = np.argwhere(heat > threshold)
+    rows, columns = (high[:, None] + _AROUND).clip(0, np.subtract(heat.shape, 1)).T
+    on_person = (1 - kinds[0, rows, columns]).max(axis=0) > PEAK_THRESHOLD
+    is_peak = (smooth[*high.T] == smooth[rows, columns].max(axis=0)) & on_person
+    rows, columns = rows[:, is_peak], columns[:, is_peak]
+    # Every cell round a peak has its own idea of the anchor and the box, and their mean is steadier.
+    xy, weights = cells.to_photo(np.stack([columns, rows], axis=-1)), (heat[rows, columns, None] ** 2).astype(float)
+    votes = xy, np.tile(xy, 2) + reach_in_cells(maps["box"][:, rows, columns]) * slack
+    anchors, boxes = ((vote * weights).sum(axis=0) / weights.sum(axis=0) for vote in votes)
+    cuts = (np.abs(cells.box - pixels.box) > 1e-3) & ((boxes + 2 * slack - cells.box) * slack > 0)
+    found = zip(anchors, intersection(boxes, pixels.box), heat[*high[is_peak].T].tolist(), cuts, strict=True)
+    # A body that the tile's top edge cuts has its head, and its true anchor, in another tile.
+    return [
+        Detection(anchor, box, score, not cut.any())
+        for anchor, box, score, cut in found
+        if inside(anchor, core + 2 * slack) and not cut[1]
+    ]
 
 
 def _unexplained_points(

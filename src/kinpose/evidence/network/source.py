@@ -16,6 +16,7 @@ from kinpose.core.geometry import Floats, Grid, bounds, box_iou
 from kinpose.core.layouts import LAYOUTS
 from kinpose.core.options import SourceOptions
 from kinpose.core.prompt import Prompt
+from kinpose.core.resampling import resample
 from kinpose.evidence.edge_network import EdgeNetwork
 from kinpose.evidence.joint_model import JointModel
 from kinpose.evidence.mask_model import MaskModel
@@ -81,13 +82,13 @@ class NetworkSource:
         def describe(crowd: Crowd, detection: Detection) -> Crop:
             return self._describe(photo, crowd.prompt(detection.box, detection.anchor), detection.score)
 
-        def describe_blob(box: Floats) -> Candidate:
-            return self._describe(photo, Crowd(found.detections).prompt(box, None), PEAK_THRESHOLD).candidate
+        def describe_blob(crowd: Crowd, box: Floats) -> Candidate:
+            return self._describe(photo, crowd.prompt(box, None), PEAK_THRESHOLD).candidate
 
         with ThreadPoolExecutor(self._threads) as pool:
             found = search(partial(self._network.run, photo), pixels, pool, config)
             candidates = crop_everybody(found.detections, describe, pixels, pool, list(pool.map(follow, expected)))
-            candidates += pool.map(describe_blob, _uncovered_boxes(found, candidates))
+            candidates += pool.map(partial(describe_blob, Crowd(found.detections)), _uncovered_boxes(found, candidates))
         return self._evidence(photo, found, candidates)
 
     def _evidence(self, photo: Image.Image, found: SearchResult, candidates: list[Candidate]) -> Evidence:
@@ -129,7 +130,7 @@ def _uncovered_boxes(found: SearchResult, candidates: list[Candidate]) -> list[F
     covered = np.zeros(found.parts.shape[1:], bool)
     for candidate in candidates:
         if seen := found.grid.within(candidate.grid.box):
-            covered[seen[0]] |= candidate.grid.resample(candidate.mask[None], seen[1])[0] > 0.5
+            covered[seen[0]] |= resample(candidate.mask[None], candidate.grid, seen[1])[0] > 0.5
     blobs, _ = ndimage.label(found.parts[0] < 0.5)
     boxes = []
     for number, (rows, columns) in enumerate(ndimage.find_objects(blobs), 1):

@@ -17,7 +17,7 @@ from kinpose.core.skeleton import ELBOWS, MIRROR, WRISTS
 from kinpose.decode.cues import cues_at, joint_tolerances
 from kinpose.decode.heatmaps import gaussian_blur, mean_shift
 
-MAX_MODES = 24  # The best puppets through 19 joints' modes, seen and hidden, stay under the paper's 1,000.
+MAX_MODES = 24
 MODE_THRESHOLD = 0.02  # Against a joint's heaviest.
 ARM_PEAK_THRESHOLD, MAX_ARM_PEAKS = 0.2, 6  # Of elbows, and of wrists, in one crop.
 SPACING = 2  # Between modes, in the joint's tolerances.

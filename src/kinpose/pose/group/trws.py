@@ -59,10 +59,8 @@ def _run(
         sending_side, energy, bound = sweep % 2, 0.0, 0.0
         for step in range(count):
             node = count - 1 - step if sending_side else step
-            size, own_ports = (
-                label_starts[node + 1] - label_starts[node],
-                ports[port_starts[node] : port_starts[node + 1]],
-            )
+            size = label_starts[node + 1] - label_starts[node]
+            own_ports = ports[port_starts[node] : port_starts[node + 1]]
             belief, settled, choice = np.empty(size), np.empty(size), 0
             choice_cost = least = np.inf
             for label in range(size):

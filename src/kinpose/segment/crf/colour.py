@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kinpose._utils.kernels import kernel
 from kinpose.core.geometry import Floats
 
 GAUSSIANS = 10
@@ -13,6 +12,7 @@ SAMPLES = 600
 ROUNDS = 4
 NOISE = 40.0  # A variance added to every channel, so that flat colours do not give endless densities.
 MAX_COLOUR_RATIO = 3.0  # The largest log ratio.
+MIN_LOG_DENSITY = -300.0  # Underflow is slow.
 
 
 @dataclass(frozen=True)
@@ -27,21 +27,35 @@ class Mixture:
     def fit(cls, colours: Floats) -> "Mixture":
         """Fit it to (n, 3) colours by expectation maximisation, from equal bands of brightness."""
         bands = colours.sum(axis=1).argsort(kind="stable").argsort() * GAUSSIANS // len(colours)
-        shares = np.eye(GAUSSIANS)[bands]
-        products = (colours[:, :, None] * colours[:, None]).reshape(-1, 9)
+        shares: Floats = np.eye(GAUSSIANS)[:, bands]
+        powers = _powers(colours)
         for _ in range(ROUNDS):
-            mass = shares.sum(axis=0)[:, None] + 1e-6
-            means, squares = (np.einsum("ng,nc->gc", shares, values) / mass for values in (colours, products))
+            moments = shares @ powers.T
+            mass = moments[:, :1] + 1e-6
+            means, squares = moments[:, 1:4] / mass, moments[:, 4:] / mass
             spreads = squares.reshape(-1, 3, 3) - means[:, :, None] * means[:, None] + NOISE * np.eye(3)
-            heights = np.log(mass[:, 0] / mass.sum()) - np.linalg.slogdet(2 * np.pi * spreads)[1] / 2
+            heights = np.log(mass[:, 0] / mass.sum()) - np.log(np.linalg.det(2 * np.pi * spreads)) / 2
             mixture = cls(means, np.linalg.inv(spreads), heights)
-            shares = mixture.densities(colours) + 1e-300
-            shares /= shares.sum(axis=1, keepdims=True)
+            shares = mixture._terms(powers)
+            shares /= shares.sum(axis=0)
         return mixture
 
-    def densities(self, colours: Floats) -> Floats:
-        """Return (colours, gaussians) terms, which sum to the mixture's density."""
-        return _densities(colours, self.means, self.precisions, self.log_heights)
+    def density(self, colours: Floats) -> Floats:
+        """Return the (n,) densities at (n, 3) colours."""
+        return np.asarray(self._terms(_powers(colours)).sum(axis=0))
+
+    def _terms(self, powers: Floats) -> Floats:
+        """Return each Gaussian's share of the density at each colour. Its log is linear in the `_powers`."""
+        pulls = (self.precisions * self.means[:, None]).sum(axis=2)
+        constants = self.log_heights - (pulls * self.means).sum(axis=1) / 2
+        logs = np.column_stack([constants, pulls, self.precisions.reshape(-1, 9) / -2]) @ powers
+        return np.asarray(np.exp(np.maximum(logs, MIN_LOG_DENSITY)))
+
+
+def _powers(colours: Floats) -> Floats:
+    """Return (13, n) for (n, 3) colours: 1, the channels, and their products."""
+    channels = np.ascontiguousarray(colours.T)
+    return np.vstack([np.ones(len(colours)), channels, (channels[:, None] * channels).reshape(9, -1)])
 
 
 def colour_ratio(colours: NDArray[np.uint8], own: Floats) -> Floats:
@@ -50,30 +64,13 @@ def colour_ratio(colours: NDArray[np.uint8], own: Floats) -> Floats:
     codes = np.ravel_multi_index(tuple(colours.reshape(-1, 3).T >> 3), (32, 32, 32))
     used = np.flatnonzero(np.bincount(codes))
     palette, ratios = 8 * np.column_stack(np.unravel_index(used, (32, 32, 32))) + 3.5, np.zeros(32**3, np.float32)
-    person, rest = (
-        Mixture.fit(_drawn(colours, probability)).densities(palette).sum(axis=1) + 1e-9
-        for probability in (own, 1 - own)
-    )
+    person, rest = (Mixture.fit(_drawn(colours, share)).density(palette) + 1e-9 for share in (own, 1 - own))
     ratios[used] = np.log(person / rest).clip(-MAX_COLOUR_RATIO, MAX_COLOUR_RATIO)
     return np.asarray(ratios[codes].reshape(own.shape))
 
 
 def _drawn(colours: NDArray[np.uint8], probability: Floats) -> Floats:
     """Draw a systematic sample of colours, in which the confident cells count most."""
-    total = np.cumsum(probability**4 + 1e-9, dtype=float)
+    total = np.cumsum(np.square(np.square(probability)) + 1e-9, dtype=float)
     cells = np.searchsorted(total, total[-1] * (np.arange(SAMPLES) + 0.5) / SAMPLES)
     return np.asarray(colours.reshape(-1, 3)[cells], float)
-
-
-@kernel
-def _densities(colours: Floats, means: Floats, precisions: Floats, log_heights: Floats) -> Floats:
-    densities = np.empty((len(colours), len(means)))
-    for index in range(len(colours)):
-        for gaussian in range(len(means)):
-            distance = 0.0
-            for i in range(3):
-                for j in range(3):
-                    gaps = (colours[index, i] - means[gaussian, i]) * (colours[index, j] - means[gaussian, j])
-                    distance += precisions[gaussian, i, j] * gaps
-            densities[index, gaussian] = np.exp(log_heights[gaussian] - distance / 2)
-    return densities

@@ -11,6 +11,7 @@ from skimage.segmentation import slic
 from kinpose.core.candidate import Candidate
 from kinpose.core.evidence import Evidence
 from kinpose.core.geometry import Floats, Grid, Ints, area
+from kinpose.core.resampling import resample
 
 MIN_CELLS, MAX_CELLS = 40_000, 500_000
 CELLS_PER_MAP_CELL = 1.5  # Along a side, for the middling person.
@@ -60,11 +61,11 @@ def _grid_for(pixels: Grid, candidates: Sequence[Candidate]) -> Grid:
 
 
 def _blended_parts(evidence: Evidence, candidates: Sequence[Candidate], grid: Grid) -> Floats:
-    parts = WHOLE_PHOTO_WEIGHT * evidence.grid.resample(evidence.parts, grid)
+    parts = WHOLE_PHOTO_WEIGHT * resample(evidence.parts, evidence.grid, grid)
     for candidate in candidates:
         if found := grid.within(candidate.grid.box):
             weight = ndimage.gaussian_filter(ndimage.maximum_filter(candidate.mask, 5), 1)
-            parts[:, *found[0]] += candidate.grid.resample(weight * candidate.parts, found[1])
+            parts[:, *found[0]] += resample(weight * candidate.parts, candidate.grid, found[1])
     return np.asarray(parts / parts.sum(axis=0).clip(1e-6))
 
 

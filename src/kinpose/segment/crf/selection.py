@@ -13,7 +13,7 @@ from kinpose.segment.crf.expansion import PARTS, Labelling
 from kinpose.segment.crf.model import Energy
 from kinpose.segment.crf.terms import Terms
 
-CONVERGED = 1e-3  # A fall in energy, for each of a person's cells, below which they have converged.
+CONVERGED = 0.01  # A fall in energy, for each of a person's cells, below which they have converged.
 HOPELESS = 1.0  # Log odds against a pose, borders aside, from which no cut is tried. Borders nearly always cost.
 
 

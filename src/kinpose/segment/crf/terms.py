@@ -7,8 +7,9 @@ import numpy as np
 from scipy import ndimage
 
 from kinpose.core.candidate import ExternalMask
-from kinpose.core.geometry import OUTWARDS, Floats, Grid, Window, intersection
+from kinpose.core.geometry import OUTWARDS, Floats, Grid, Window, bounds, intersection
 from kinpose.core.pose import Pose
+from kinpose.core.resampling import resample
 from kinpose.core.skeleton import KIND_OF_PART, Part
 from kinpose.core.stumps import Stumps
 from kinpose.decode.limb_prior import LimbPrior
@@ -48,41 +49,43 @@ class Terms:
             if not pose.given:
                 return None
             foreground = maps.box.reshape(2, 2)
-        bounds = np.r_[foreground.min(axis=0), foreground.max(axis=0)] + MARGIN_CELLS * maps.step[0] * OUTWARDS
-        if not (found := field.grid.within(intersection(bounds, maps.box))):
+        box = bounds([foreground]) + MARGIN_CELLS * maps.step[0] * OUTWARDS
+        if not (found := field.grid.within(intersection(box, maps.box))):
             return None
         window, cells = found
-        own, other = _probabilities(maps.resample(planes[:2], cells))
+        shares = resample(planes, maps, cells)
+        own, other = _probabilities(shares[:2])
         gains = {
             "colour": colour_ratio(field.colours[window], own),
             "somebody": field.somebody[window],
             "kind": field.kinds[:, *window][KINDS],
             "superpixel": field.superpixels[:, *window][KINDS],
         }
-        return cls(window, cells, own, 1 - other, gains, _external_gain(pose.candidate.external_mask, cells)).with_pose(
-            pose, mask, limbs
-        )
+        terms = cls(window, cells, own, 1 - other, gains, _external_gain(pose.candidate.external_mask, cells))
+        return terms._with_joint_terms(pose, maps, shares, mask, limbs)
 
     def with_pose(self, pose: Pose, mask: Stumps, limbs: LimbPrior) -> "Terms":
         """Return a copy with the terms that depend on the joints computed for this pose of the same candidate."""
-        maps, own_maps = _own_maps(pose, limbs)
-        *shares, claim = maps.resample(own_maps, self.cells)
+        maps, planes = _own_maps(pose, limbs)
+        return self._with_joint_terms(pose, maps, resample(planes, maps, self.cells), mask, limbs)
+
+    def _with_joint_terms(self, pose: Pose, maps: Grid, shares: Floats, mask: Stumps, limbs: LimbPrior) -> "Terms":
+        """`shares` are the pose's `_own_maps` on these cells, and `maps` is the grid from which they came."""
         _, maps = maps.within(self.cells.box + MARGIN_CELLS * maps.step[0] * OUTWARDS) or (None, maps)
         scores = mask.scores(pose_features(pose, maps.centres().reshape(-1, 2), limbs)).T.reshape(
             -1, maps.rows, maps.columns
         )
         scores = ndimage.gaussian_filter(scores.astype(np.float32), 0.7, axes=(1, 2))  # Stumps make steps.
         best = scores[1:].max(axis=0)
-        planes = maps.resample(
-            np.array([(best - scores[0]).clip(-MAX_LOG_RATIO, MAX_LOG_RATIO), *(scores[1:] - best)]), self.cells
-        )
-        own, other = _probabilities(np.array(shares))
+        ratios = [(best - scores[0]).clip(-MAX_LOG_RATIO, MAX_LOG_RATIO), *(scores[1:] - best)]
+        planes = resample(np.array(ratios), maps, self.cells)
+        own, other = _probabilities(shares[:2])
         gains = {
             "instance": np.log(own / (1 - own)),  # Eq. 5.
             "rivalry": np.log(own / (own + other)),
             "mask": planes[0],
             "mask_part": planes[1:],
-            "arm": claim,
+            "arm": shares[2],
         }
         return replace(self, gains={**self.gains, **gains})
 
@@ -97,11 +100,13 @@ class Terms:
 
     def costs(self, energy: Energy) -> Floats:
         """Return the (11, rows, columns) weighted costs of the parts, against the background's 0."""
-        costs = np.empty((len(KINDS), *self.own.shape), np.float32)
-        costs[:] = -energy.biases[KINDS, None, None] - self.external
-        for name, weight in energy.weights.items():
-            costs -= np.float32(weight) * self.gains[name]
-        return costs
+        weighted = [np.float32(weight) * self.gains[name] for name, weight in energy.weights.items() if weight]
+        common = sum((gain for gain in weighted if gain.ndim == 2), self.external)
+        costs = -energy.biases[KINDS, None, None].astype(np.float32) - common.astype(np.float32)
+        for gain in weighted:
+            if gain.ndim == 3:
+                costs -= gain
+        return np.asarray(costs)
 
     def balance(self, energy: Energy) -> float:
         """Return C(m) of eq. 7 and 8: the most that mask and colour can gain, as both only repeat the candidate's maps.
@@ -135,7 +140,7 @@ def _external_gain(mask: ExternalMask | None, cells: Grid) -> Floats:
     gain = np.zeros((cells.rows, cells.columns), np.float32)
     if mask and (found := cells.within(mask.grid.box)):
         gain[:] = -1
-        gain[found[0]] = np.tanh(mask.grid.resample(mask.logits[None], found[1])[0] / EXTERNAL_SCALE)
+        gain[found[0]] = np.tanh(resample(mask.logits[None], mask.grid, found[1])[0] / EXTERNAL_SCALE)
     return np.asarray(EXTERNAL_WEIGHT * gain)
 
 

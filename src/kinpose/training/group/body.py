@@ -63,11 +63,9 @@ def fit_kinematics(truths: Sequence[MatchedLabel], limbs: LimbPrior) -> Kinemati
     """Fit each bone's length, direction and occlusion transitions."""
     upright = np.array([t.xy @ body_axes(t.xy, t.placed).T / limbs.torso_of(t.member) for t in truths])
     placed, hidden = np.array([t.placed for t in truths]), np.array([~t.seen for t in truths]).astype(int)
-    lengths, directions, transitions = (
-        np.ones((len(JOINTS), 2)),
-        np.zeros((len(JOINTS), 2)),
-        np.zeros((len(JOINTS), 2, 2)),
-    )
+    lengths = np.ones((len(JOINTS), 2))
+    directions = np.zeros((len(JOINTS), 2))
+    transitions = np.zeros((len(JOINTS), 2, 2))
     for child, parent in PARENT.items():
         counts = 1 + np.bincount(2 * hidden[:, parent] + hidden[:, child], minlength=4).reshape(2, 2)
         transitions[child] = np.log(counts * counts.sum() / np.outer(counts.sum(axis=1), counts.sum(axis=0)))

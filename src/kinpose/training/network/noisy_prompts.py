@@ -4,15 +4,14 @@ import numpy as np
 
 from kinpose.core.geometry import Floats, area
 from kinpose.core.prompt import APPROXIMATE, EXACT, Prompt
-from kinpose.core.skeleton import JOINTS, MIRROR, OKS_SIGMAS, Flag, both
+from kinpose.core.skeleton import ARMS, JOINTS, MIRROR, OKS_SIGMAS, WRISTS, Flag
 from kinpose.training.network.targets import anchor_of
 from kinpose.training.network.view import View
 
 ANCHOR_SHARE, NEIGHBOUR_ANCHORS_SHARE, NEIGHBOUR_POSES_SHARE = 0.9, 0.75, 0.3
 CORRECTION_SHARE, ESTIMATE_SHARE = 0.08, 0.08
 MISSED_NEIGHBOUR_SHARE, GROSS_ERROR_SHARE, STOLEN_WRIST_SHARE = 0.15, 0.12, 0.3
-_ARMS, _WRISTS = [*both("elbow"), *both("wrist")], both("wrist")
-_BODY = [joint for joint in range(len(JOINTS)) if joint not in _ARMS]
+_BODY = [joint for joint in range(len(JOINTS)) if joint not in ARMS]
 
 
 def noisy_box(box: Floats, joints: Floats, armless_share: float, rng: np.random.Generator) -> Floats:
@@ -21,7 +20,7 @@ def noisy_box(box: Floats, joints: Floats, armless_share: float, rng: np.random.
     if len(body) >= 4 and rng.random() < armless_share:
         margin = np.sqrt(area(box)) * rng.uniform(0.05, 0.18)
         box[0], box[2] = max(box[0], body[:, 0].min() - margin), min(box[2], body[:, 0].max() + margin)
-        if (joints[_WRISTS, 1] > body[:, 1].max()).any():  # Hands on the shoulders of somebody in front.
+        if (joints[WRISTS, 1] > body[:, 1].max()).any():  # Hands on the shoulders of somebody in front.
             box[3] = min(box[3], body[:, 1].max() + 3 * margin)
     box[2:] = np.maximum(box[2:], box[:2] + 4)
     return np.asarray(box + 0.045 * rng.standard_t(5, size=4).clip(-4, 4) * np.tile(box[2:] - box[:2], 2))
@@ -35,7 +34,7 @@ def noisy_prompt(view: View, person: int, box: Floats, rng: np.random.Generator)
 
     joints, strength, draw = np.full_like(own, np.nan), EXACT, rng.random()
     if draw < CORRECTION_SHARE:
-        chosen = rng.random(len(JOINTS)) < np.where(np.isin(range(len(JOINTS)), _ARMS), 0.3, 0.06)
+        chosen = rng.random(len(JOINTS)) < np.where(np.isin(range(len(JOINTS)), ARMS), 0.3, 0.06)
         joints[chosen] = (own + 1.5 * rng.normal(size=own.shape))[chosen]
     elif draw < CORRECTION_SHARE + ESTIMATE_SHARE:
         joints, strength = _estimated(own, box, rng), APPROXIMATE
@@ -45,7 +44,7 @@ def noisy_prompt(view: View, person: int, box: Floats, rng: np.random.Generator)
         visible = _points(view.joints[neighbours], Flag.VISIBLE)
         poses = np.array([_estimated(*pair, rng) for pair in zip(visible, view.boxes[neighbours], strict=True)])
         if rng.random() < STOLEN_WRIST_SHARE:  # The very error that a second run is meant to mend.
-            poses[rng.integers(len(poses)), rng.choice(_WRISTS)] = own[rng.choice(_WRISTS)]
+            poses[rng.integers(len(poses)), rng.choice(WRISTS)] = own[rng.choice(WRISTS)]
 
     return Prompt(
         box,

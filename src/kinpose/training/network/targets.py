@@ -8,7 +8,20 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from kinpose.core.geometry import Floats, area
-from kinpose.core.skeleton import FACE, HEAD_TOP, HIPS, JOINTS, KIND_OF_PART, LIMBS, NECK, SHOULDERS, Flag, Part, both
+from kinpose.core.skeleton import (
+    ELBOWS,
+    FACE,
+    HEAD_TOP,
+    HIPS,
+    JOINTS,
+    KIND_OF_PART,
+    LIMBS,
+    NECK,
+    SHOULDERS,
+    WRISTS,
+    Flag,
+    Part,
+)
 from kinpose.datasets.coco import CROWDED
 from kinpose.evidence.network.contract import STRIDE
 from kinpose.training.network.packs import UNKNOWN, Kind
@@ -26,7 +39,6 @@ _STROKES = [
     *((Part.HEAD, ends) for ends in [*pairwise(FACE), (HEAD_TOP, NECK)]),
     *reversed(LIMBS.items()),
 ]
-_ARM_JOINTS = both("elbow"), both("wrist")
 _FOREARM = int(KIND_OF_PART[Part.LEFT_FOREARM])
 
 
@@ -69,7 +81,7 @@ def photo_targets(view: View, kind: Kind) -> Targets:
         spot = gaussian(anchor, sigma)
         reach = np.where(spot > heat[0], box_distances(view, box), reach)
         heat[0] = np.maximum(heat[0], spot)
-        for plane, pair in zip(heat[1:], _ARM_JOINTS, strict=True):
+        for plane, pair in zip(heat[1:], (ELBOWS, WRISTS), strict=True):
             for point in joints[pair][joints[pair, 2] == Flag.VISIBLE]:
                 np.maximum(plane, gaussian(point, min(sigma, 2 * STRIDE)), out=plane)
     # Within a posed person's box, only the head end of an unposed one can hold an anchor that nobody labelled.
@@ -130,7 +142,7 @@ def _strokes(view: View) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
                 kind = int(KIND_OF_PART[part])
                 line = [*(start + 0.25 * (end - start)), *(start + (1.1 if kind == _FOREARM else 0.8) * (end - start))]
                 pen.line(line, (number, kind, 0), max(round(0.1 * float(np.linalg.norm(end - start))), 1))
-        for x, y, flag in joints[_ARM_JOINTS[1]]:
+        for x, y, flag in joints[WRISTS]:
             if flag == Flag.VISIBLE:
                 pen.point((x / STRIDE, y / STRIDE), (number, _FOREARM, 0))
     drawn = np.array(canvas)
@@ -143,7 +155,7 @@ def _hand_regions(view: View) -> NDArray[np.uint8]:
     pen = ImageDraw.Draw(canvas)
     for number, (box, joints) in enumerate(zip(view.boxes, view.joints, strict=True), 1):
         radius = max(0.07 * np.sqrt(area(box)) / STRIDE, 1.5)
-        for elbow, wrist in zip(*(joints[pair] for pair in _ARM_JOINTS), strict=True):
+        for elbow, wrist in zip(*(joints[pair] for pair in (ELBOWS, WRISTS)), strict=True):
             if wrist[2] == Flag.VISIBLE:
                 bone = (wrist - elbow)[:2] * (elbow[2] > Flag.ABSENT)
                 for share in (-0.4, -0.15, 0.1, 0.3):
