@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.special import expit, softmax
 
-from kinpose.core.candidate import Candidate
+from kinpose.core.candidate import Candidate, max_mask
 from kinpose.core.geometry import OUTWARDS, Floats, Grid, area, inside, intersection
 from kinpose.core.prompt import Prompt
 from kinpose.evidence.network.contract import reach_in_cells, touching
@@ -105,15 +105,21 @@ def crop_everybody(
 ) -> list[Candidate]:
     """Crop the confident detections, and then those faint ones and newly seen ones that no crop so far refutes.
 
-    The `known` crops come first in the result, and their people are not cropped again.
+    The `known` crops come first in the result. No anchor on their people is cropped: told of each other as neighbours,
+    the two crops would share one body.
     """
     found = [one.detection for one in known if one.candidate.anchor is not None]
-    detections = nms(detections, found) if found else detections
+
+    def unknown(some: Sequence[Detection]) -> list[Detection]:
+        taken = max_mask([one.candidate for one in known], np.reshape([d.anchor for d in some], (-1, 2)))
+        return list(compress(some, taken <= TAKEN_THRESHOLD))
+
+    detections = nms(unknown(detections), found) if known else detections
     fresh = [d for d in detections if d.score > CONFIDENT_PEAK]
     crops = [*known, *pool.map(partial(crop, Crowd([*found, *fresh])), fresh)]
     faint = [d for d in detections if d.score <= CONFIDENT_PEAK and area(d.box) > MIN_FAINT_SIZE**2]
     confident = [*found, *fresh]
-    discovered = nms([d for one in crops for d in one.neighbours(pixels)], confident)
+    discovered = nms(unknown([d for one in crops for d in one.neighbours(pixels)]), confident)
     crowd = Crowd([*confident, *discovered])
     pending, newest = sorted([*discovered, *nms(faint, discovered)], key=lambda d: -d.score), crops
     while pending := _unrefuted(pending, newest):
