@@ -11,12 +11,13 @@ import numpy as np
 import pytest
 from dolls import Group, doll
 from PIL import Image
+from skimage.measure import approximate_polygon
 
 import kinpose
 from kinpose import KinposeError, Part, Scene
 from kinpose.core.skeleton import COCO_JOINTS
 from kinpose.io.export import FORMATS
-from kinpose.io.formats.polygons import polygons
+from kinpose.io.formats.polygons import polygons, simplify
 from kinpose.io.photo import read_photo
 
 GROUP = Group([doll(150, 60, 230), doll(185, 20, 190)])
@@ -267,3 +268,10 @@ def test_an_export_keeps_no_scene_in_memory(made, tmp_path):
 
     peak(1)
     assert peak(400)[0] - peak(40)[0] < 360 * 500
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_line_is_simplified_as_scikit_image_does_it(seed):
+    line = np.random.default_rng(seed).normal(size=(200, 2)).cumsum(axis=0)
+    for own in (line, np.vstack([line, line[:1]])):
+        np.testing.assert_array_equal(simplify(own, 1.5), approximate_polygon(own, 1.5))

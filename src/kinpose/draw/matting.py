@@ -34,19 +34,20 @@ def matte(image: Image.Image, mask: Mask, head: Mask, head_size: float) -> tuple
     near_head = ndimage.uniform_filter(ndimage.maximum_filter(on_head, 2 * round(hair) + 1), round(hair), np.float32)
     # From -1 to 1 across the band.
     depth = np.where(inner, ndimage.distance_transform_edt(inner) - 0.5, 0.5 - ndimage.distance_transform_edt(~inner))
-    depth /= BODY_BAND + 0.5 + (hair - BODY_BAND) * near_head
+    depth = depth.astype(np.float32) / (BODY_BAND + 0.5 + (hair - BODY_BAND) * near_head)
 
     band = Image.fromarray(np.abs(depth) < 1).resize(np.multiply(depth.shape[::-1], step).tolist())
     rows, columns = np.nonzero(np.asarray(band)[: mask.shape[0], : mask.shape[1]])
-    cells, small = (np.array([rows, columns]) + 0.5) / step - 0.5, np.asarray(image.reduce(step), np.float32)
+    cells, small = (np.array([rows, columns]) + 0.5) / step - 0.5, np.array(image.reduce(step).split(), np.float32)
+    powers = np.array([np.ones_like(depth), *small, (small**2).sum(axis=0)])
 
     def at_band(plane: Floats) -> Floats:
         return np.asarray(ndimage.map_coordinates(plane, cells, np.float32, order=1, mode="nearest"))
 
     def colour_of(side: Floats) -> tuple[Floats, Floats]:
         """Return the mean colour and its variance round each pixel of the band, on one side and near to it."""
-        weight = ((side > 0) * np.minimum(side, 1 / np.maximum(side, 1e-6)) ** 3 + 1e-6).astype(np.float32)
-        planes = weight * np.array([np.ones_like(weight), *small.transpose(2, 0, 1), (small**2).sum(axis=2)])
+        weight = np.minimum(side, 1 / np.maximum(side, 1e-6)).clip(0)
+        planes = (weight * weight * weight + 1e-6) * powers
         for _ in range(2):
             planes = ndimage.uniform_filter(planes, 2 * round(hair) + 3, axes=(1, 2))
         *mean, square = (at_band(plane / planes[0]) for plane in planes[1:])

@@ -152,15 +152,16 @@ def _redraw(segmentation: Segmentation, found: Mapping[tuple[int, int], Logits],
     # Each of two who touch would stop short of the other, so their common mask decides on the background.
     new = np.array(tile.people, np.uint16)[likeliest] * (core_of(0) > -KEEP_BIAS)
     changed = (new != owners) & np.any([owners == number for number in (0, *tile.people)], axis=0)
-    old_parts = parts.copy()
+    coarse_owners, coarse_parts = owners[:: tile.step, :: tile.step], parts[:: tile.step, :: tile.step].copy()
     for number in tile.people:
-        if (gained := changed & (new == number)).any():
-            if (before := owners == number).any():
-                nearest = ndimage.distance_transform_edt(~before, return_distances=False, return_indices=True)
-                parts[gained] = old_parts[*nearest[:, gained]]
-            else:
-                parts[gained] = nearest_parts(
-                    np.argwhere(gained)[:, ::-1] * 1.0 + (tile.left, tile.top), segmentation.poses[number - 1]
-                )
-    owners[changed] = new[changed]
-    parts[owners == 0] = 0
+        rows, columns = np.nonzero(changed & (new == number))
+        if not len(rows):
+            continue
+        if (before := coarse_owners == number).any():
+            nearest = ndimage.distance_transform_edt(~before, return_distances=False, return_indices=True)
+            parts[rows, columns] = coarse_parts[*nearest][rows // tile.step, columns // tile.step]
+        else:
+            xy = np.c_[columns + tile.left, rows + tile.top] * 1.0
+            parts[rows, columns] = nearest_parts(xy, segmentation.poses[number - 1])
+    np.copyto(owners, new, where=changed)
+    parts *= owners > 0

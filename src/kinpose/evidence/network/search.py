@@ -21,7 +21,8 @@ TILE_SIDE, TILE_MARGIN = 290, 35
 FEATHER_CELLS = 8
 MAX_FIRST_TILES = 16  # Along a panorama.
 # Steps are photo pixels to a canvas pixel.
-BLIND_STEP = 6  # Above this, people can vanish without a trace, so every tile is run again, finer.
+BLIND_STEP = 8.5  # Above this, people can vanish without a trace, so every tile is run again, finer.
+EMPTY_STEP = 3  # The same while nobody is found, as a dense crowd can pass for a pattern.
 CONFIDENT_PEAK = 0.4
 MIN_CROWD = 3
 SAME_ANCHOR_GAP = 0.12  # In square roots of the smaller box's area.
@@ -82,7 +83,7 @@ def search(run: RunNetwork, pixels: Grid, pool: Executor, config: PresetConfig) 
             tiles, spare = _partition(spare, partial(_crowd_reaches, small))
         places = np.reshape(zoom_points, (-1, 2))
         finer = _tiles(pixels, step / 2) if step > config.finest_step else ()
-        blind = step > (BLIND_STEP if detections else BLIND_STEP / 2)  # A dense crowd can pass for a pattern.
+        blind = step > (BLIND_STEP if detections else EMPTY_STEP)
         tiles, spare = (list(finer), []) if blind else _partition(finer, partial(_holds_any, places))
         step /= 2
     return SearchResult(nms(detections), grid, parts / parts.sum(axis=0).clip(1e-6))

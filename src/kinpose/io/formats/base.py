@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
@@ -75,6 +76,11 @@ class ExportItem:
         """The name of the video, for one of its frames."""
         return self.name.parent if self.scene.image.frame else None
 
+    @cached_property
+    def photo(self) -> Image.Image:
+        """The photo, which is read once for all formats. None may change it."""
+        return self.scene.open_photo()
+
     def track_of(self, person: Person) -> dict[str, int]:
         """Return the key that names a person's track, which a photo lacks."""
         return {"track_id": person.id} if self.clip else {}
@@ -111,7 +117,7 @@ def save_jpeg(photo: Image.Image, path: Path) -> None:
 def save_if_frame(item: ExportItem, folder: Path) -> None:
     """Save a video's frame as `images/NAME`, as no file holds it by itself."""
     if item.clip:
-        save_jpeg(item.scene.open_photo(), output_path(folder / "images", item.name))
+        save_jpeg(item.photo, output_path(folder / "images", item.name))
 
 
 @contextmanager

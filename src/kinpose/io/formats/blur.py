@@ -14,7 +14,7 @@ def write(folder: Path, options: ExportOptions) -> Iterator[AddItem]:
     """Write `NAME.png` or `STEM.mp4`. Where the options choose nobody in particular, everybody is blurred."""
 
     def add(item: ExportItem) -> None:
-        picture = blur_people(item.scene, item.scene.open_photo(), item.people if options.chooses else [])
+        picture = blur_people(item.scene, item.photo, item.people if options.chooses else [])
         save(item, picture)
 
     with picture_writer(folder) as save:

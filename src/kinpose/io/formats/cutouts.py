@@ -15,7 +15,7 @@ def write(folder: Path, options: ExportOptions) -> Iterator[AddItem]:
     """Write `NAME.PLACE-person-ID.png` for each person."""
 
     def add(item: ExportItem) -> None:
-        for name, layer, _ in person_layers(item, item.scene.open_photo(), options):
+        for name, layer, _ in person_layers(item, item.photo, options):
             layer.save(output_path(folder, f"{item.name}.{name}.png"), compress_level=3)
 
     yield add

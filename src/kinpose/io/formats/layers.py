@@ -18,7 +18,7 @@ def write(folder: Path, options: ExportOptions) -> Iterator[AddItem]:
     """Write `NAME.ora` for each photo."""
 
     def add(item: ExportItem) -> None:
-        photo = Image.frombytes("RGB", (own := item.scene.open_photo()).size, own.tobytes())  # With no metadata.
+        photo = Image.frombytes("RGB", item.photo.size, item.photo.tobytes())  # With no metadata.
         with ZipFile(output_path(folder, f"{item.name}.ora"), "w") as archive:
             archive.writestr("mimetype", "image/openraster")
             stack = ""

@@ -34,7 +34,7 @@ def write(folder: Path, _: ExportOptions) -> Iterator[AddItem]:
     stems = UniqueStems()
 
     def add(item: ExportItem) -> None:
-        photo, stem, rows = item.scene.open_photo(), stems.of(_findable(item.name)), []
+        photo, stem, rows = item.photo, stems.of(_findable(item.name)), []
         for person in item.people:
             corners, labels = np.reshape(person.box, (2, 2)) / photo.size, coco_keypoints(person)
             labels[:, :2] = ((labels[:, :2] + 0.5) / photo.size).clip(0, 1) * (labels[:, 2:] > 0)
