@@ -9,7 +9,6 @@ key or pointer event. The model is kept busy by a second client, which posts pho
 import os
 import re
 import shutil
-import subprocess
 import sys
 import threading
 import time
@@ -18,10 +17,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import httpx
 import numpy as np
 from PIL import Image
 from playwright.sync_api import sync_playwright
+from server import serving
 from skimage import data
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -69,18 +68,6 @@ def make_results(folder, size, count):
         for number in range(1, count):
             os.link(file, file.with_name(str(number) + file.name[1:]))
     return folder
-
-
-@contextmanager
-def serving(folder):
-    """Yield a client of a fresh server, and the server's folder in /proc."""
-    line = [sys.executable, "-m", "kinpose", "serve", folder, "--port", "0"]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            with httpx.Client(base_url=re.search(r"http://\S+/", server.stdout.readline())[0], timeout=600) as client:
-                yield client, Path(f"/proc/{server.pid}")
-        finally:
-            server.terminate()
 
 
 def peak(process):

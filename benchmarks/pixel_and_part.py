@@ -47,7 +47,7 @@ def without_people(crf, energy):
         weights["somebody"] * field.somebody + weights["kind"] * field.kinds + weights["superpixel"] * field.superpixels
     )
     costs = -(gains + energy.biases[:, None, None])[KINDS].astype(np.float32)
-    everywhere = Unaries(np.s_[0 : field.grid.rows, 0 : field.grid.columns], costs, costs[0].size, 0, {})
+    everywhere = Unaries(np.s_[0 : field.grid.rows, 0 : field.grid.columns], costs, costs[0].size, 0, 0 * costs[0], {})
     return replace(crf, poses=crf.poses[:1], unaries=[everywhere])
 
 

@@ -75,7 +75,7 @@ def clocked(seconds, name, owner, attribute):
 
 
 def stages(paths, scratch):
-    """With one thread. Returns the default's scenes and its seconds."""
+    """With one thread. Returns the default's scenes."""
     alone, both, seconds, scenes = Estimator("independent", threads=1), Estimator(threads=1), Counter(), []
     both(paths[0])
     for path in paths:
@@ -104,7 +104,7 @@ def stages(paths, scratch):
             spent = sum(timed(estimator, path)[1] for path in paths)
         share, network = spent / seconds["joint"], own["network"] / len(paths)
         print(f"{preset}: {spent / len(paths):.2f} s, {share:.2f} of the default; network {network:.2f} s")
-    return scenes, seconds["joint"] / len(paths)
+    return scenes
 
 
 def corrections(scenes):
@@ -121,6 +121,9 @@ def commands(paths, scratch):
     bare = min(process(sys.executable, "-c", f"import {DEPENDENCIES}")[0] for _ in range(3))
     ready = min(float(subprocess.check_output([sys.executable, "-c", READY, paths[0]])) for _ in range(3))
     print(f"ready in {ready:.2f} s: {ready / bare:.2f} times the import of the dependencies")
+    uncached = os.environ | {"NUMBA_CACHE_DIR": str(scratch)}
+    cold = subprocess.check_output([sys.executable, "-c", READY, paths[0]], env=uncached)
+    print(f"the very first run compiles for {float(cold) - ready:.1f} s")
     one, every = (process(*run, *paths, "--threads", threads)[0] for threads in (1, CORES))
     print(f"the folder with {CORES} threads: {one / every:.2f} times as quick as with 1")
     photo, first = read_photo(paths[0]).image, None
@@ -143,32 +146,35 @@ def crowds():
     print(f"40 people / 4 people: {seconds[1] / seconds[0]:.1f}")
 
 
-def peers(folder, scenes, ours, scratch):
+def peers(folder, scenes, scratch):
     (scratch / "boxes.json").write_text(json.dumps({str(s.image.path): [p.box for p in s] for s in scenes}))
-    here = Path(__file__).with_name("peers")
+    here, ours = Path(__file__).with_name("peers"), None
     lines = {
+        "kinpose": (sys.executable, here / "kinpose_alone.py"),
+        "kinpose 0.1.0": (folder / "earlier/bin/python", here / "kinpose_alone.py"),
         "MediaPipe, on our boxes": (folder / "mediapipe/bin/python", here / "media_pipe.py"),
-        "YOLO11n-pose": (folder / "yolo/bin/python", here / "yolo.py", folder / "yolo11n-pose.onnx"),
-        "YOLO11m-pose": (folder / "yolo/bin/python", here / "yolo.py", folder / "yolo11m-pose.onnx"),
     }
+    for name in ("n-pose", "m-pose", "m-seg"):
+        lines[f"YOLO11{name}"] = folder / "yolo/bin/python", here / "yolo.py", folder / f"yolo11{name}.onnx"
     for name, line in lines.items():
         one, every = (
             json.loads(subprocess.check_output(["taskset", "-c", cores, *line, scratch / "boxes.json"]))["seconds"]
             for cores in (str(min(os.sched_getaffinity(0))), ",".join(map(str, os.sched_getaffinity(0))))
         )
-        print(f"{name}: {one:.2f} s on one core, {one / ours:.2f} of our default; {every:.2f} s on {CORES}")
+        ours = ours or one
+        print(f"{name}: {one:.2f} s on one core, and ours takes {ours / one:.2f} times that; {every:.2f} s on {CORES}")
 
 
 def main(photos: Path, every: int = 1, peer_folder: Annotated[Path | None, typer.Option("--peers")] = None):
     paths = find_photos(photos)[::every]
     with TemporaryDirectory() as folder:
         scratch = Path(folder)
-        scenes, seconds = stages(paths, scratch)
+        scenes = stages(paths, scratch)
         corrections(scenes[::3])
         crowds()
         commands(paths, scratch)
         if peer_folder:
-            peers(peer_folder, scenes, seconds, scratch)
+            peers(peer_folder, scenes, scratch)
 
 
 if __name__ == "__main__":
