@@ -20,16 +20,14 @@ from kinpose.evaluation.comparison import Column, Estimate
 
 
 def table(columns: Mapping[str, Column]) -> Table:
-    """Build the table for the terminal. Each later column is followed by its gain over the first."""
-    shown = Table("", box=box.SIMPLE_HEAD, caption="With 95% bootstrap intervals over the photos")
-    cells = []
+    """Build the table for the terminal. In each later column, a figure has its gain over the first under it."""
+    caption = "With 95% bootstrap intervals over the photos"
+    shown = Table(box=box.SIMPLE_HEAD, caption=caption, collapse_padding=True, pad_edge=False, show_edge=False)
+    shown.add_column(no_wrap=True)
     for name, column in columns.items():
-        for title, estimates, form in ((name, column.figures, ".1f"), ("gain", column.gains, "+.1f")):
-            if estimates:
-                shown.add_column(Text(title), justify="right", overflow="fold")
-                cells.append([_cell(estimate, form) for estimate in estimates.values()])
-    for row in zip(next(iter(columns.values())).figures, *cells, strict=True):
-        shown.add_row(*row)
+        shown.add_column(Text(name + "\nand its gain" * bool(column.gains)), justify="right", overflow="fold")
+    for figure in next(iter(columns.values())).figures:
+        shown.add_row(figure, *(_cell(column, figure) for column in columns.values()))
     return shown
 
 
@@ -47,7 +45,12 @@ def write_report(stem: Path, benchmark: Benchmark, columns: Mapping[str, Column]
     return [numbers, plots]
 
 
-def _cell(estimate: Estimate, form: str) -> Text:
+def _cell(column: Column, figure: str) -> Text:
+    value = _with_interval(column.figures[figure], ".1f")
+    return Text.assemble(value, "\n", _with_interval(column.gains[figure], "+.1f")) if column.gains else value
+
+
+def _with_interval(estimate: Estimate, form: str) -> Text:
     if isnan(estimate.value):
         return Text("-")
     return Text.assemble(f"{estimate.value:{form}} ", (f"({estimate.low:{form}} to {estimate.high:{form}})", "dim"))
