@@ -181,7 +181,7 @@ class Estimator:
         )
 
     def tracker(self, every: int = 1) -> Tracker:
-        """Return a new tracker, for one clip of which it gets every `every`th frame."""
+        """Return a new tracker, for one clip of which it gets every `every`th frame. Users call `track`."""
         if every < 1:
             raise KinposeError(f"`every` must be at least 1, got {every}")
         made_by = replace(self._made_by, settings={**self._made_by.settings, "every": every})
