@@ -32,7 +32,7 @@ class ArgmaxSettings:
     scene_weight: float  # Of the whole photo's part map, against the crop's.
 
 
-class Calibration(Fitted, frozen=True):
+class Calibration(Fitted, frozen=True, omit_defaults=True):
     """Turns a source's raw numbers into probabilities. Every method uses it."""
 
     step = "independent"

@@ -33,7 +33,7 @@ HOLD_LOGIT, HOLD_SHARE = 6.0, 0.08  # What holds a pixel, as the share of the ot
 BATCH = 8
 _RAMP = (np.minimum(np.arange(TILE), np.arange(TILE)[::-1]) + 0.5).clip(max=2 * MARGIN).astype(np.float32)
 _FADE = np.outer(_RAMP, _RAMP)
-# On a tile, a filter is quicker as a product with its matrix.
+# On a tile, a filter is quicker as a product with its matrix, and that is small enough for BLAS to use one thread.
 _SMOOTH = ndimage.gaussian_filter1d(np.eye(TILE, dtype=np.float32), SMOOTHING, axis=0, radius=2)
 _MEAN = ndimage.uniform_filter1d(np.eye(TILE, dtype=np.float32), 2 * MARGIN + 1, axis=0, mode="nearest")
 # For the tile before, this one and the next: where it overlaps this one, and the same place in its own pixels.

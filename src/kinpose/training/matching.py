@@ -87,7 +87,7 @@ def fit_visibility_threshold(posed: Sequence[tuple[CocoPhoto, Sequence[Pose]]]) 
 
 def fit_label_threshold(posed: Iterable[tuple[CocoPhoto, Sequence[Pose]]]) -> float:
     """Return the score below which an unseen joint is no help to a labeller, being more often wrong than right."""
-    gains = dict.fromkeys((0.1, 0.15, 0.2, 0.25, 0.3), 0)
+    gains = dict.fromkeys((0.05, 0.1, 0.15, 0.2, 0.25, 0.3), 0)
     for photo, poses in posed:
         for person, index in match_people(photo.people, [pose.xy for pose in poses]):
             pose, labelled = poses[index], np.flatnonzero(person.joints[:, 2] > Flag.ABSENT)

@@ -39,5 +39,5 @@ def simplify(line: Floats, tolerance: float) -> Floats:
         distances = np.abs(offsets - along * chords)
         worst = np.maximum.reduceat(distances, corners[:-1])[segment]
         if not len(farthest := np.flatnonzero((distances == worst) & (distances > tolerance))):
-            return line[kept]
+            return np.asarray(line[kept])
         kept[farthest[np.diff(segment[farthest], prepend=-1) > 0]] = True

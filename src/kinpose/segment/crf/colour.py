@@ -48,7 +48,8 @@ class Mixture:
         """Return each Gaussian's share of the density at each colour. Its log is linear in the `_powers`."""
         pulls = (self.precisions * self.means[:, None]).sum(axis=2)
         constants = self.log_heights - (pulls * self.means).sum(axis=1) / 2
-        logs = np.column_stack([constants, pulls, self.precisions.reshape(-1, 9) / -2]) @ powers
+        factors = np.column_stack([constants, pulls, self.precisions.reshape(-1, 9) / -2])
+        logs = np.einsum("gp,pn->gn", factors, powers)  # For a product this large, BLAS would start threads.
         return np.asarray(np.exp(np.maximum(logs, MIN_LOG_DENSITY)))
 
 
