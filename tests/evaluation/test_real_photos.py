@@ -22,12 +22,12 @@ def coco(labelled_photos):
 
 @pytest.mark.parametrize(
     ("kind", "every", "floors"),
-    [
-        ("coco", 16, {"pose_ap": 46, "hidden_auc": 74, "mask_ap": 45, "side_accuracy": 87}),
-        ("groups", 10, {"faces_found": 85}),
-        ("pascal", 12, {"part_miou": 58}),
-        ("buffy", 20, {"total_pcp": 90}),
-        ("parse", 12, {"strict_pcp": 72}),
+    [  # Each is 3 to 5 under what its sample gives.
+        ("coco", 16, {"pose_ap": 53, "hidden_auc": 77, "mask_ap": 53, "side_accuracy": 89}),
+        ("groups", 10, {"faces_found": 90}),
+        ("pascal", 12, {"part_miou": 69, "edge_f": 55}),
+        ("buffy", 20, {"total_pcp": 96}),
+        ("parse", 12, {"strict_pcp": 82}),
     ],
 )
 def test_figures_stay_above_their_floors(estimator, labelled_photos, kind, every, floors):
