@@ -1,4 +1,4 @@
-"""Tracking, beside each frame alone followed by ByteTrack. It needs the `video` extra and `supervision`.
+"""Tracking, beside each frame alone followed by ByteTrack. It needs the `video` extra and `supervision==0.26.1`.
 
 python benchmarks/video.py tracks VIDEO GT.txt [NETWORK]    IDF1, switches, recall and time, against MOT's labels
 python benchmarks/video.py jitter VIDEO [NETWORK]           the joints' jitter and lag
