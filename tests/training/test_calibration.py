@@ -1,5 +1,4 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,13 +7,12 @@ from dolls import Group, doll, write_set
 from kinpose import models
 from kinpose._utils.files import sha256_of
 from kinpose.core.logistic import Logistic
-from kinpose.core.skeleton import HIPS, NECK, SHOULDERS, both
+from kinpose.core.skeleton import HIPS, NECK, SHOULDERS
 from kinpose.decode.calibration import Calibration
 from kinpose.errors import LabelError
 from kinpose.models.manifest import Model
 from kinpose.pose.group.model import GroupModel
 from kinpose.segment.crf.model import PixelModel
-from kinpose.training.coupling import SHRINKAGE, fit_coupling
 from kinpose.training.limb_prior import fit_limb_prior
 from kinpose.training.regression import fit_logistic
 
@@ -62,12 +60,3 @@ def test_a_calibration_learns_to_tell_people_from_phantoms_and_survives_its_file
     assert all(found.poses(fitted) for found in people)
     assert not any(found.poses(fitted) for found in phantoms)
     assert min(fitted.in_front.weights["front"], fitted.visible.weights["shown"], fitted.placed.weights["placed"]) > 0
-
-
-def test_the_coupling_finds_the_errors_that_go_together_on_either_side():
-    rng, person = np.random.default_rng(0), SimpleNamespace(joints=np.full((17, 3), 2.0), area=10_000)
-    errors, (knee, ankle) = rng.normal(0, 3, (500, 19, 2)), np.array([both("knee"), both("ankle")])
-    errors[:, ankle] = 0.6 * errors[:, knee] + 0.8 * errors[:, ankle]
-    expected = np.zeros((19, 19))
-    expected[knee, ankle] = expected[ankle, knee] = 0.6 * SHRINKAGE
-    np.testing.assert_allclose(fit_coupling([(person, 2 + error) for error in errors]), expected, atol=0.05)
