@@ -35,6 +35,7 @@ from kinpose.scene import ImageInfo, MadeBy, Scene
 from kinpose.segment.argmax import ArgmaxSegmenter
 from kinpose.segment.crf.model import PixelModel
 from kinpose.segment.crf.segmenter import CrfSegmenter
+from kinpose.segment.hands import return_hands
 from kinpose.segment.overrides import apply_overrides
 
 DOUBTFUL = 0.1  # The probability of being a person, below which a candidate is not worth a joint model's time.
@@ -67,7 +68,8 @@ class Pipeline:
     """One method, from evidence to a scene. It reads no file and runs no model of its own.
 
     The two optional models are its two switches. With `group`, poses are chosen together. With `crf`, pixels are
-    labelled by graph cuts. With both, the evidence is also refined, and visibility is read from the pixels.
+    labelled by graph cuts. With both, the evidence is also refined, and the pixels decide visibility and who owns a
+    hand on a shoulder.
     """
 
     calibration: Calibration
@@ -93,7 +95,10 @@ class Pipeline:
             poses = decode(evidence := self._refined(evidence, constraints, decode, pool))
             solve = self.solver.propose if self.segmenter.selects_people else self.solver.solve
             segmentation = self.segmenter.segment(solve(poses, evidence.pixels, pool), evidence, pool)
-        apply_overrides(segmentation := self.occlusion.update_visibility(segmentation))
+        segmentation = self.occlusion.update_visibility(segmentation)
+        if self.group and self.crf:
+            segmentation = return_hands(segmentation, self.calibration.limbs)
+        apply_overrides(segmentation)
         return segmentation
 
     def assemble(
