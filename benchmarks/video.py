@@ -98,7 +98,7 @@ def jitter(video, network=None):
         gaps = np.nan_to_num(np.nanmedian(np.linalg.norm(tracked[:, None] - alone, axis=-1), axis=(2, 3)), nan=1e6)
     alone = alone[gaps.argmin(axis=1)]
     speed, behind = (alone[:, 2:] - alone[:, :-2]) / 2, (alone - tracked)[:, 1:-1]
-    known = np.isfinite(speed + behind) & (np.abs(behind) < 10)
+    known = np.isfinite(speed + behind)
     print(f"Lag: {(speed * behind)[known].sum() / (speed**2)[known].sum():.2f} frames")
 
 

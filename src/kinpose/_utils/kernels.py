@@ -26,6 +26,7 @@ def summing_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments,
 
 def _compiled(function: Callable[Arguments, Result], fastmath: set[str]) -> Callable[Arguments, Result]:
     """Compile lazily. numba caches beside the source or, where that is read-only, in the user's cache folder."""
+    # Python's error model would test each divisor for zero, which keeps a loop from using vector instructions.
     compiled = njit(nogil=True, fastmath=fastmath, error_model="numpy")(function)
     with suppress(RuntimeError):  # Neither can be written, as in a locked-down container: each start then compiles.
         compiled.enable_caching()

@@ -1,4 +1,4 @@
-"""Cropping and resizing stacks of maps. Pillow gives the same for one plane, but takes four times as long."""
+"""Cropping and resizing stacks of maps. Pillow gives the same for one plane, but is several times slower."""
 
 import numpy as np
 

@@ -75,7 +75,7 @@ def _remove_others(folder: Path, numbers: range) -> None:
     for path in set(find_results(folder)).difference(StoredResult(frame_result(folder, n)).path for n in numbers):
         with suppress(ResultError):
             summary = (stored := StoredResult(path)).summary()
-            if summary.image.frame and not (stored.has_review or summary.edited):
+            if summary.image.frame and summary.image.frame not in numbers and not (stored.has_review or summary.edited):
                 stored.remove()
 
 

@@ -20,6 +20,7 @@ from kinpose.errors import KinposeError
 from kinpose.pipeline import Pipeline
 from kinpose.scene import ImageInfo, MadeBy, Person, Scene
 from kinpose.video.cuts import is_cut
+from kinpose.video.motion import match_blocks
 from kinpose.video.steadying import MAX_GAP, hold_outlines, steadied
 from kinpose.video.tracks import Sighting, Track, associate
 
@@ -77,7 +78,7 @@ class Tracker:
             return self._source.gather(photo)
         pixels, prompts = Grid.of_pixels(*photo.size), []
         for person in last:
-            prompt = _prompt_of(person).transformed(self._tracks[person.id].shift(time).__add__)
+            prompt = _moved(_prompt_of(person), self._tracks[person.id], last.open_photo(), photo, time)
             if area(box := intersection(prompt.box, pixels.box)):
                 prompts.append(replace(prompt, box=box))
         return self._source.follow(photo, prompts, thorough=time >= self._searched + SEARCH_INTERVAL)
@@ -153,3 +154,13 @@ def _prompt_of(person: Person) -> Prompt:
     return Prompt(
         np.array(person.box) - 0.5, np.full(2, np.nan) if known is None else known.mean(axis=0), sure, APPROXIMATE
     )
+
+
+def _moved(prompt: Prompt, track: Track, before: Image.Image, after: Image.Image, time: float) -> Prompt:
+    """Move a prompt as the picture has moved. The network trusts its joints, so stale ones would make it lag."""
+    known, joints = ~np.isnan(prompt.joints[:, 0]), prompt.joints.copy()
+    if not known.any():
+        return prompt.transformed(track.shift(time).__add__)
+    shifts = match_blocks(before, after, joints[known], track.shift(time), track.window.side)
+    joints[known] += shifts
+    return replace(prompt.transformed(np.median(shifts, axis=0).__add__), joints=joints)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from kinpose.io.formats.base import AddItem, ExportItem, ExportOptions, output_path
@@ -12,7 +13,7 @@ def write(folder: Path, options: ExportOptions) -> Iterator[AddItem]:
     """Write `NAME.png` for each photo, at its size."""
 
     def add(item: ExportItem) -> None:
-        picture = item.scene.cutout(item.people, list(options.parts))
+        picture = replace(item.scene, photo=item.photo).cutout(item.people, list(options.parts))
         picture.save(output_path(folder, f"{item.name}.png"), compress_level=3)
 
     yield add

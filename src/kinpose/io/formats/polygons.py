@@ -28,7 +28,7 @@ def polygons(mask: NDArray[np.bool_]) -> Iterator[Floats]:
 def simplify(line: Floats, tolerance: float) -> Floats:
     """Return the points of an (n, 2) line that Douglas and Peucker's algorithm keeps.
 
-    It splits all segments at once, which is six times as quick as scikit-image's `approximate_polygon`.
+    It splits all segments at once, which is far quicker than scikit-image's `approximate_polygon`.
     """
     points, kept = line[:, 0] + 1j * line[:, 1], np.zeros(len(line), bool)
     kept[[0, -1]] = True

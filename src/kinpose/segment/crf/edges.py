@@ -74,9 +74,13 @@ def _gather_voters(
     """
     rows = range(max(row - REACH, 0), min(row + REACH + 1, labels.shape[0]))
     columns = range(max(column - REACH, 0), min(column + REACH + 1, labels.shape[1]))
-    count = 0
+    count = voter = 0
     for r in rows:
         for c in columns:
+            voters[0, voter], voters[1, voter] = c, r
+            for channel in range(3):
+                voters[2 + channel, voter] = colours[r, c, channel]
+            voter += 1
             options[count], slot = labels[r, c], 0
             while options[slot] != labels[r, c]:
                 slot += 1
@@ -85,9 +89,6 @@ def _gather_voters(
         voter, first = 0, options[slot] // PARTS * PARTS
         for r in rows:
             for c in columns:
-                voters[0, voter], voters[1, voter] = c, r
-                for channel in range(3):
-                    voters[2 + channel, voter] = colours[r, c, channel]
                 votes[slot, 0, voter] = first <= labels[r, c] < first + PARTS
                 votes[slot, 1, voter] = labels[r, c] == options[slot]
                 voter += 1
