@@ -7,11 +7,11 @@ It takes every Nth photo, and needs the `web` extra and httpx. The command's tim
 
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from server import serving
+from speed import enlarged, timed
 
 import kinpose
 from kinpose.io.discovery import find_photos
@@ -23,9 +23,7 @@ def measure(photos, results):
     paths, seconds = find_photos(photos), {}
 
     def clock(name, function):
-        began = time.perf_counter()
-        function()
-        seconds[name] = (time.perf_counter() - began) / len(paths)
+        seconds[name] = timed(function)[1] / len(paths)
 
     kinpose.estimate(paths[0])
     clock("Python, one by one", lambda: list(map(kinpose.estimate, paths)))
@@ -51,8 +49,7 @@ for megapixels in (None, 12):
         (photos := Path(folder, "photos")).mkdir()
         for path in find_photos(Path(sys.argv[1]))[:: int(sys.argv[2])]:
             photo = read_photo(path).image
-            zoom = (megapixels * 1e6 / (photo.width * photo.height)) ** 0.5 if megapixels else 1
-            photo.resize((round(photo.width * zoom), round(photo.height * zoom))).save(photos / path.name, quality=90)
+            (enlarged(photo, megapixels) if megapixels else photo).save(photos / path.name, quality=90)
         columns.append(measure(photos, Path(folder, "results")))
 for name in columns[0]:
     print(f"{name}:", *(f"{column[name]:.2f}" for column in columns))

@@ -53,6 +53,11 @@ def timed(function, *arguments):
     return function(*arguments), time.perf_counter() - began
 
 
+def enlarged(photo, megapixels):
+    zoom = (megapixels * 1e6 / (photo.width * photo.height)) ** 0.5
+    return photo.resize((round(photo.width * zoom), round(photo.height * zoom)))
+
+
 def process(*line):
     """Seconds and peak gigabytes. The peak is never below this process's own size, so only a large one tells."""
     began, child = time.perf_counter(), subprocess.Popen(list(map(str, line)), stdout=subprocess.DEVNULL)
@@ -128,8 +133,7 @@ def commands(paths, scratch):
     print(f"the folder with {CORES} threads: {one / every:.2f} times as quick as with 1")
     photo, first = read_photo(paths[0]).image, None
     for megapixels in (2, 4.8, 20, 48):
-        zoom = (megapixels * 1e6 / (photo.width * photo.height)) ** 0.5
-        photo.resize((round(photo.width * zoom), round(photo.height * zoom))).save(scratch / "large.jpg", quality=90)
+        enlarged(photo, megapixels).save(scratch / "large.jpg", quality=90)
         seconds, peak = process(*run, scratch / "large.jpg")
         first = first or seconds
         print(f"{megapixels} megapixels: {seconds / first:.1f} times the time")

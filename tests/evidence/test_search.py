@@ -84,3 +84,17 @@ def test_the_part_map_is_bounded_and_covers_the_photo(size):
     found = found_by(ShortSighted([]), size)
     assert found.parts[0].size < 60_000
     np.testing.assert_allclose(found.parts.sum(axis=0), 1, atol=1e-4)
+
+
+def test_one_small_person_costs_a_finer_look_at_their_surroundings_alone():
+    network, canvases = ShortSighted([(700, 500, 740, 620)]), []
+    found = found_by(lambda canvas: canvases.append(canvas) or network(canvas), (1600, 1200))
+    assert len(found.detections) == 1
+    assert 0 < max(np.prod(canvas.size) for canvas in canvases[1:]) < 0.7 * np.prod(canvases[0].size)
+
+
+def test_a_crowd_that_passes_for_a_pattern_all_over_is_found():
+    middles = Grid.of_pixels(900, 840).divided(12, 10).centres().reshape(-1, 2)
+    everybody, nobody = ShortSighted(np.hstack([middles - 33, middles + 33])), ShortSighted([])
+    found = found_by(lambda canvas: (everybody if canvas.step[0] < 1.6 else nobody)(canvas), (900, 840))
+    assert len(found.detections) == 120

@@ -30,5 +30,5 @@ def test_points_on_a_plain_ground_or_beyond_the_frame_go_as_expected():
 
 def test_joints_keep_up_with_somebody_who_jumps():
     heights = [0, 25, 50, 25, 0, 25, 50, 25]
-    noses = np.array([s[0].joints["nose"].y for s in kinpose.Estimator().track((shifted((0, y)) for y in heights))])
+    noses = np.array([s[0].joints["nose"].y for s in kinpose.Estimator().track(shifted((0, y)) for y in heights)])
     np.testing.assert_allclose(noses - noses[0], heights, atol=4)

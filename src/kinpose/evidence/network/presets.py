@@ -25,7 +25,7 @@ class PresetConfig:
 
 _BALANCED = PresetConfig(480, 60, 1.5, PEAK_THRESHOLD, CROP_PATCHES, 0.5, refine_budget=3)
 PRESETS: dict[Preset, PresetConfig] = {
-    "fast": PresetConfig(340, 45, 2, 0.25, 96, 0, refine_budget=0, edges=False),
+    "fast": PresetConfig(340, 45, 2, 0.33, 180, 0, refine_budget=0, edges=False),
     "balanced": _BALANCED,
     "accurate": replace(_BALANCED, recrop_iou=0.78, refine_budget=sys.maxsize),
 }

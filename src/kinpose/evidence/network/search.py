@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit, softmax
 
-from kinpose.core.geometry import OUTWARDS, Floats, Grid, area, inside, intersection
+from kinpose.core.geometry import OUTWARDS, Floats, Grid, area, bounds, inside, intersection
 from kinpose.core.resampling import resample
 from kinpose.core.skeleton import PART_KINDS
 from kinpose.evidence.network.contract import PATCH, STRIDE, reach_in_cells
@@ -18,13 +18,14 @@ from kinpose.evidence.network.presets import PEAK_THRESHOLD, PresetConfig
 
 # Lengths are in pixels of the canvas that the network sees.
 TILE_SIDE, TILE_MARGIN = 290, 35
+ZOOM_REACH = 70  # Round a small person, within which the next pass looks for more.
 FEATHER_CELLS = 8
 MAX_FIRST_TILES = 16  # Along a panorama.
 # Steps are photo pixels to a canvas pixel.
 BLIND_STEP = 8.5  # Above this, people can vanish without a trace, so every tile is run again, finer.
-EMPTY_STEP = 3  # The same while nobody is found, as a dense crowd can pass for a pattern.
+EMPTY_STEP = 2  # The same while nobody is found, as a dense crowd can pass for a pattern.
 CONFIDENT_PEAK = 0.4
-MIN_CROWD = 3
+MIN_CROWD = 6
 SAME_ANCHOR_GAP = 0.12  # In square roots of the smaller box's area.
 _AROUND = np.array(list(product((-1, 0, 1), repeat=2)))
 
@@ -47,6 +48,12 @@ class Tile:
 
     core: Floats
     canvas: Grid
+
+    @classmethod
+    def around(cls, core: Floats, pixels: Grid, step: float) -> "Tile":
+        """Return the tile of a core, with about `step` photo pixels to one of its canvas."""
+        box = intersection(core + TILE_MARGIN * step * OUTWARDS, pixels.box)
+        return cls(core, Grid(box, *(PATCH * max(round(side / step / PATCH), 1) for side in box[2:] - box[:2])))
 
 
 @dataclass(frozen=True)
@@ -86,6 +93,9 @@ def search(run: RunNetwork, pixels: Grid, pool: Executor, config: PresetConfig) 
         blind = step > (BLIND_STEP if detections else EMPTY_STEP)
         tiles, spare = (list(finer), []) if blind else _partition(finer, partial(_holds_any, places))
         step /= 2
+        for index, tile in enumerate(() if blind else tiles):
+            tiles[index], rest = _narrowed(tile, places, pixels, step)
+            spare += rest
     return SearchResult(nms(detections), grid, parts / parts.sum(axis=0).clip(1e-6))
 
 
@@ -116,9 +126,15 @@ def _tiles(pixels: Grid, step: float) -> Iterator[Tile]:
     cores = pixels.divided(*(max(round(side / step / TILE_SIDE), 1) for side in pixels.size))
     for column, row in product(range(cores.columns), range(cores.rows)):
         core = cores.to_photo(np.array([[column - 0.5, row - 0.5], [column + 0.5, row + 0.5]])).ravel()
-        box = intersection(core + TILE_MARGIN * step * OUTWARDS, pixels.box)
-        columns, rows = (PATCH * max(round(side / step / PATCH), 1) for side in box[2:] - box[:2])
-        yield Tile(core, Grid(box, columns, rows))
+        yield Tile.around(core, pixels, step)
+
+
+def _narrowed(tile: Tile, points: Floats, pixels: Grid, step: float) -> tuple[Tile, list[Tile]]:
+    """Return the part of a tile that lies near the points which it holds, and the rest of it in up to four tiles."""
+    near = intersection(bounds([points[inside(points, tile.core)]]) + ZOOM_REACH * step * OUTWARDS, tile.core)
+    (x0, y0, x1, y1), (left, top, right, bottom) = tile.core, near
+    rest = np.array([(x0, y0, x1, top), (x0, bottom, x1, y1), (x0, top, left, bottom), (right, top, x1, bottom)])
+    return Tile.around(near, pixels, step), [Tile.around(core, pixels, step) for core in rest[area(rest) > 0]]
 
 
 def find_anchors(
