@@ -87,9 +87,9 @@ def test_the_part_map_is_bounded_and_covers_the_photo(size):
 
 
 def test_one_small_person_costs_a_finer_look_at_their_surroundings_alone():
-    network, canvases = ShortSighted([(700, 500, 740, 620)]), []
+    network, canvases = ShortSighted([(100, 100, 400, 1100), (1000, 300, 1040, 420)]), []
     found = found_by(lambda canvas: canvases.append(canvas) or network(canvas), (1600, 1200))
-    assert len(found.detections) == 1
+    assert len(found.detections) == 2
     assert 0 < max(np.prod(canvas.size) for canvas in canvases[1:]) < 0.7 * np.prod(canvases[0].size)
 
 

@@ -24,7 +24,7 @@ def match_blocks(before: Image.Image, after: Image.Image, xy: Floats, expected: 
     columns, rows, block = *np.rint(cells.to_cells(xy)).astype(int).T, (2 * BLOCK_RADIUS + 1,) * 2
     blocks = sliding_window_view(old, block)[rows - BLOCK_RADIUS, columns - BLOCK_RADIUS]
     areas = sliding_window_view(new, (2 * reach + 1,) * 2)[rows - reach, columns - reach]
-    costs = np.abs(sliding_window_view(areas, block, (1, 2)) - blocks[:, None, None]).mean(axis=(3, 4))
+    costs = np.abs(sliding_window_view(areas, (1, *block))[..., 0, :, :] - blocks[:, None, None]).mean(axis=(3, 4))
     costs += DISTANCE_COST * np.linalg.norm(_STEPS, axis=2)
     weights = np.exp((costs.min(axis=(1, 2), keepdims=True) - costs) / SOFTNESS)
     return np.asarray(expected + step * np.tensordot(weights, _STEPS) / weights.sum(axis=(1, 2))[:, None])
