@@ -50,6 +50,13 @@ def test_an_arm_that_is_there_already_stays_as_it_is():
     assert set(before.owners[HAND]) == {1}
 
 
+def test_a_wrist_at_the_hand_outranks_the_neighbours_spare_arm():
+    before, further = couple(), couple(spare=(), apart=90).poses[0]
+    further.xy[WRIST] = 158, 66
+    after = return_hands(replace(before, poses=[*before.poses, further]), CALIBRATION.limbs)
+    assert (set(after.owners[HAND]), after.poses[0] is before.poses[0]) == ({3}, True)
+
+
 def with_raised_wrist():
     (segmentation := couple()).poses[1].xy[WRIST] = 168, 78
     return segmentation

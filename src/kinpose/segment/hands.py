@@ -10,7 +10,7 @@ from scipy import ndimage
 from kinpose.core.constraints import FixedJoints
 from kinpose.core.geometry import OUTWARDS, Floats
 from kinpose.core.pose import Pose, Segmentation
-from kinpose.core.skeleton import ARMS, ELBOWS, SHOULDERS, WRISTS, Flag, Part
+from kinpose.core.skeleton import ARMS, ELBOWS, MIN_JOINT_SCORE, SHOULDERS, WRISTS, Flag, Part
 from kinpose.decode.limb_prior import LimbPrior
 
 # In torso lengths.
@@ -27,13 +27,14 @@ _FOREARMS = Part.LEFT_FOREARM, Part.RIGHT_FOREARM
 
 
 def return_hands(segmentation: Segmentation, limbs: LimbPrior) -> Segmentation:
-    """Give each hand on a far shoulder that is not its holder's to the neighbour who has an arm to spare.
+    """Give each hand on a far shoulder that is not its holder's to whoever has a wrist there.
 
-    The returned poses have that arm behind the holder. The label images are changed in place.
+    Failing that, it goes to a neighbour with an arm to spare, which is laid behind the holder.
+    The label images are changed in place.
     """
     poses = list(segmentation.poses)
     torsos = np.array([limbs.torso_of(pose) for pose in poses])
-    for holder, owner, side in _side_by_side(segmentation.poses, torsos):
+    for holder, neighbour, side in _side_by_side(segmentation.poses, torsos):
         around = np.tile(poses[holder].xy[SHOULDERS[side]], 2) + 2 * ON_SHOULDER * torsos[holder] * OUTWARDS
         if not (found := segmentation.pixels.within(around)):
             continue
@@ -42,16 +43,18 @@ def return_hands(segmentation: Segmentation, limbs: LimbPrior) -> Segmentation:
         pieces, count = ndimage.label((owners == holder + 1) & np.isin(parts, _FOREARMS))
         for piece in (pieces == number for number in range(1, count + 1)):
             hand = cells.to_photo(np.argwhere(piece)[:, ::-1] * 1.0)
-            if _is_stray_hand(hand, poses[holder], side, torsos[holder]) and (
-                reaching := _reaching(poses[owner], side, hand, torsos[owner])
-            ):
-                poses[owner], owners[piece], parts[piece] = reaching, owner + 1, _FOREARMS[side]
+            if not _is_stray_hand(hand, poses[holder], side, torsos[holder]):
+                continue
+            if wrist := _wrist_at(hand, poses, holder, torsos[holder]):
+                owners[piece], parts[piece] = wrist[0] + 1, _FOREARMS[wrist[1]]
+            elif reaching := _reaching(poses[neighbour], side, hand, torsos[neighbour]):
+                poses[neighbour], owners[piece], parts[piece] = reaching, neighbour + 1, _FOREARMS[side]
     return replace(segmentation, poses=poses)
 
 
 def _side_by_side(poses: Sequence[Pose], torsos: Floats) -> Iterator[tuple[int, int, int]]:
     """Yield a person, their neighbour, and a side: that of the person's far shoulder and the neighbour's near one."""
-    shoulders = np.reshape([np.where(p.placed[SHOULDERS, None], p.xy[SHOULDERS], np.nan) for p in poses], (-1, 2, 2))
+    shoulders = _placed(poses, SHOULDERS)
     sure = (torsos >= MIN_TORSO) & (np.array([pose.score for pose in poses]) >= MIN_SCORE)
     for person, side in product(np.flatnonzero(sure).tolist(), range(2)):
         far, near = shoulders[person, [side, 1 - side]]
@@ -70,11 +73,22 @@ def _is_stray_hand(hand: Floats, holder: Pose, side: int, torso: float) -> bool:
     return bool(on_shoulder and not own and MIN_HAND_AREA < len(hand) / torso**2 < MAX_HAND_AREA)
 
 
+def _wrist_at(hand: Floats, poses: Sequence[Pose], holder: int, torso: float) -> tuple[int, int] | None:
+    """Return the person and the side of the surest wrist, not the holder's, that is at a hand already."""
+    near = np.linalg.norm(_placed(poses, WRISTS) - hand.mean(axis=0), axis=2) < AT_JOINT * torso
+    near[holder] = False
+    scores = near * np.array([pose.confidence[WRISTS] for pose in poses])
+    return divmod(int(scores.argmax()), 2) if scores.max() >= MIN_JOINT_SCORE else None
+
+
+def _placed(poses: Sequence[Pose], pair: list[int]) -> Floats:
+    """Return everybody's (people, 2, 2) left and right joint, or NaN for one that has no position."""
+    return np.reshape([np.where(pose.placed[pair, None], pose.xy[pair], np.nan) for pose in poses], (-1, 2, 2))
+
+
 def _reaching(pose: Pose, side: int, hand: Floats, torso: float) -> Pose | None:
     """Return the pose with one arm stretched to a hand, or None if that arm is too short or known to be elsewhere."""
     shoulder, arm = pose.xy[SHOULDERS[side]], [ELBOWS[side], WRISTS[side]]
-    if pose.placed[WRISTS[side]] and np.linalg.norm(pose.xy[WRISTS[side]] - hand.mean(axis=0)) < AT_JOINT * torso:
-        return pose
     fixed = FixedJoints.of(pose.given, pose.candidate.external) or FixedJoints.none()
     gaps, known = np.linalg.norm(hand - shoulder, axis=1), fixed.has_position | (fixed.flags > Flag.UNLABELLED)
     if gaps.mean() > ARM_LENGTH * torso or (pose.seen | known)[arm].any():
