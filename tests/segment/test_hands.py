@@ -10,7 +10,7 @@ from kinpose.core.pose import Segmentation
 from kinpose.core.skeleton import MIRROR, Flag, Part, joints
 from kinpose.segment.hands import return_hands
 
-ELBOW, WRIST = joints("left_elbow", "left_wrist")
+SHOULDER, ELBOW, WRIST = joints("left_shoulder", "left_elbow", "left_wrist")
 HAND = disk((70, 166), 7)  # On the second doll's left shoulder, which is far from the first.
 
 
@@ -55,6 +55,14 @@ def test_a_wrist_at_the_hand_outranks_the_neighbours_spare_arm():
     further.xy[WRIST] = 158, 66
     after = return_hands(replace(before, poses=[*before.poses, further]), CALIBRATION.limbs)
     assert (set(after.owners[HAND]), after.poses[0] is before.poses[0]) == ({3}, True)
+
+
+def test_a_hand_is_not_passed_on_down_a_row():
+    before, further = couple(), couple(apart=70).poses[0]
+    first = return_hands(before, CALIBRATION.limbs)
+    first.poses[0].xy[SHOULDER] = 150, 70
+    assert return_hands(replace(first, poses=[*first.poses, further]), CALIBRATION.limbs).poses[2] is further
+    assert set(before.owners[HAND]) == {1}
 
 
 def with_raised_wrist():

@@ -66,10 +66,10 @@ def _side_by_side(poses: Sequence[Pose], torsos: Floats) -> Iterator[tuple[int, 
 
 
 def _is_stray_hand(hand: Floats, holder: Pose, side: int, torso: float) -> bool:
-    """Return whether (n, 2) forearm pixels are a hand on one of the holder's shoulders, away from their seen arms."""
+    """Return whether (n, 2) forearm pixels are a hand on one of the holder's shoulders, away from their known arms."""
     gaps = np.linalg.norm(holder.xy - hand.mean(axis=0), axis=1) / torso
     on_shoulder = gaps[SHOULDERS[side]] < min(ON_SHOULDER, gaps[SHOULDERS[1 - side]] / 2)
-    own = (holder.seen & (gaps < AT_JOINT))[ARMS].any()
+    own = ((holder.seen | (holder.confidence >= CONFIDENCE)) & (gaps < AT_JOINT))[ARMS].any()
     return bool(on_shoulder and not own and MIN_HAND_AREA < len(hand) / torso**2 < MAX_HAND_AREA)
 
 
