@@ -24,7 +24,7 @@ from skimage import data
 from kinpose import Estimator
 from kinpose.core.constraints import Constraints
 from kinpose.core.options import thread_count
-from kinpose.corrections import MarkJoint
+from kinpose.corrections import MoveJoint
 from kinpose.evidence.network.runtime import Network
 from kinpose.io.discovery import find_photos
 from kinpose.io.photo import read_photo
@@ -79,6 +79,10 @@ def clocked(seconds, name, owner, attribute):
         yield
 
 
+def write(scene, path):
+    StoredResult(path).save_result(scene, scene.draw())
+
+
 def stages(paths, scratch):
     """With one thread. Returns the default's scenes."""
     alone, both, seconds, scenes = Estimator("independent", threads=1), Estimator(threads=1), Counter(), []
@@ -95,7 +99,7 @@ def stages(paths, scratch):
             clocked(seconds, "pixel model", CrfSegmenter, "segment"),
         ):
             scene, solving = timed(both.pipeline.run, *inputs)
-        _, writing = timed(lambda scene=scene: StoredResult(scratch / "a").save_result(scene, scene.draw()))
+        _, writing = timed(write, scene, scratch / path.name)
         seconds.update(reading=reading, writing=writing, independent=reading + gathering + decoding)
         seconds.update(joint=reading + gathering + solving)
         scenes.append(scene)
@@ -116,9 +120,10 @@ def corrections(scenes):
     estimator, solving, whole = Estimator(threads=1), 0, 0
     for scene in filter(len, scenes):
         whole += timed(estimator, scene.photo)[1]
-        editor = estimator.edit(scene)
-        solving += timed(editor.solve, [MarkJoint(scene[0].id, "left_wrist", "hidden")])[1]
-    print(f"a correction / the photo's full run: {solving / whole:.2f}")
+        x0, y0, x1, y1 = scene[0].box
+        drag = MoveJoint(scene[0].id, "left_wrist", (x0 + x1) / 2, (y0 + y1) / 2)
+        solving += timed(estimator.edit(scene).solve, [drag])[1]
+    print(f"a drag / the photo's full run: {solving / whole:.2f}")
 
 
 def commands(paths, scratch):

@@ -8,7 +8,7 @@ from scipy.ndimage import uniform_filter
 
 from kinpose.core.geometry import OUTWARDS, Floats, bounds
 from kinpose.core.skeleton import Part
-from kinpose.draw.matting import HAIR_BAND, Mask, matte
+from kinpose.draw.matting import HAIR_BAND, Mask, count_around, matte
 from kinpose.scene import Person, Scene
 
 MARGIN = 6  # In pixels, round the masks, for their fringe.
@@ -36,7 +36,7 @@ def cut_out(
     somebody = owners > 0
     alpha, colours = matte(photo.crop((x0, y0, x1, y1)), somebody, mask & (own_parts == Part.HEAD), head_size)
     pixels = np.dstack([colours, np.rint(255 * alpha * _share(mask, somebody, head_size)).astype(np.uint8)])
-    pixels[pixels[..., 3] == 0] = 0  # Or whoever was cut away would still be in the file.
+    pixels *= pixels[..., 3:] > 0  # Or whoever was cut away would still be in the file.
     layer = Image.fromarray(pixels)
     left, top, *_ = seen = layer.getbbox() or (0, 0, 1, 1)
     return layer.crop(seen), (x0 + left, y0 + top)
@@ -53,9 +53,9 @@ def _share(mask: Mask, somebody: Mask, head_size: float) -> Floats:
         return np.ones((), np.float32)
     # A fringe beyond all masks goes to whoever has most of the pixels round it.
     reach = 2 * round(MARGIN + HAIR_BAND * head_size) + 1
-    own, everybody = (uniform_filter(plane, 3, np.float32).round(3) for plane in (mask, somebody))
+    own, everybody = count_around(mask), count_around(somebody)
     nearer = uniform_filter(mask.astype(np.int8) - (somebody & ~mask), reach, np.float32) > 1e-4
-    return np.asarray(np.divide(own, everybody, out=nearer.astype(np.float32), where=everybody > 0))
+    return np.asarray(np.divide(own, everybody, out=nearer.astype(np.float32), where=everybody > 0, dtype=np.float32))
 
 
 def depth_image(scene: Scene, people: Sequence[Person], parts: Collection[Part]) -> Image.Image:

@@ -20,13 +20,20 @@ TOE = 0.08  # An alpha this near to 0 or 1 is noise.
 Mask = NDArray[np.bool_]
 
 
+def count_around(mask: Mask) -> NDArray[np.uint8]:
+    """Return how many of the 3 by 3 pixels round each one are set. The edge is repeated."""
+    padded = np.pad(mask, 1, "edge").astype(np.uint8)
+    down = padded[:-2] + padded[1:-1] + padded[2:]
+    return down[:, :-2] + down[:, 1:-1] + down[:, 2:]
+
+
 def matte(image: Image.Image, mask: Mask, head: Mask, head_size: float) -> tuple[Floats, NDArray[np.uint8]]:
     """Return the (height, width) alpha of a mask on an RGB image, and the image with its fringe decontaminated.
 
     The band is wider near `head`, by `head_size` in pixels.
     """
     step = max(round(np.sqrt(mask.size) / GRID_SIZE), 1)
-    colours, alpha = np.array(image), ndimage.uniform_filter(mask, 3, np.float32, "nearest").round(3)
+    colours, alpha = np.array(image), count_around(mask) / np.float32(9)
     inner, on_head = (np.asarray(Image.fromarray(own).convert("L").reduce(step)) > 127 for own in (mask, head))
     if inner.all() or not inner.any():
         return alpha, colours

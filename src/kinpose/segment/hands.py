@@ -23,7 +23,7 @@ MIN_TORSO = 40  # In pixels. A smaller person's hand is only a few of them.
 MIN_SCORE = 0.5
 MAX_SIZE_RATIO = 1.6
 CONFIDENCE = 0.5  # In the wrist and the elbow that a hand implies.
-_FOREARMS = Part.LEFT_FOREARM, Part.RIGHT_FOREARM
+_FOREARMS = np.array([Part.LEFT_FOREARM, Part.RIGHT_FOREARM], np.uint8)
 
 
 def return_hands(segmentation: Segmentation, limbs: LimbPrior) -> Segmentation:
@@ -40,9 +40,9 @@ def return_hands(segmentation: Segmentation, limbs: LimbPrior) -> Segmentation:
             continue
         window, cells = found
         owners, parts = segmentation.owners[window], segmentation.parts[window]
-        pieces, count = ndimage.label((owners == holder + 1) & np.isin(parts, _FOREARMS))
-        for piece in (pieces == number for number in range(1, count + 1)):
-            hand = cells.to_photo(np.argwhere(piece)[:, ::-1] * 1.0)
+        pieces, _ = ndimage.label((owners == holder + 1) & ((parts == _FOREARMS[0]) | (parts == _FOREARMS[1])))
+        for piece in ndimage.value_indices(pieces, ignore_value=0).values():
+            hand = cells.to_photo(np.transpose(piece[::-1]) * 1.0)
             if not _is_stray_hand(hand, poses[holder], side, torsos[holder]):
                 continue
             if wrist := _wrist_at(hand, poses, holder, torsos[holder]):
