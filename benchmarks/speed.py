@@ -29,7 +29,6 @@ from kinpose.evidence.network.runtime import Network
 from kinpose.io.discovery import find_photos
 from kinpose.io.photo import read_photo
 from kinpose.io.store import StoredResult
-from kinpose.pipeline import Pipeline
 from kinpose.pose.group.solver import GroupSolver
 from kinpose.scene import ImageInfo
 from kinpose.segment.crf.segmenter import CrfSegmenter
@@ -94,8 +93,7 @@ def stages(paths, scratch):
         inputs = evidence, Constraints(), ImageInfo(photo.path, photo.sha256, *photo.image.size), both.made_by()
         _, decoding = timed(alone.pipeline.run, *inputs)
         with (
-            clocked(seconds, "group model", Pipeline, "refine"),
-            clocked(seconds, "group model", GroupSolver, "propose"),
+            clocked(seconds, "group solver", GroupSolver, "propose"),
             clocked(seconds, "pixel model", CrfSegmenter, "segment"),
         ):
             scene, solving = timed(both.pipeline.run, *inputs)

@@ -24,7 +24,7 @@ def count_around(mask: Mask) -> NDArray[np.uint8]:
     """Return how many of the 3 by 3 pixels round each one are set. The edge is repeated."""
     padded = np.pad(mask, 1, "edge").astype(np.uint8)
     down = padded[:-2] + padded[1:-1] + padded[2:]
-    return down[:, :-2] + down[:, 1:-1] + down[:, 2:]
+    return np.asarray(down[:, :-2] + down[:, 1:-1] + down[:, 2:])
 
 
 def matte(image: Image.Image, mask: Mask, head: Mask, head_size: float) -> tuple[Floats, NDArray[np.uint8]]:
