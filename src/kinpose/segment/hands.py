@@ -6,7 +6,6 @@ from itertools import product
 
 import numpy as np
 from scipy import ndimage
-from skimage.measure import regionprops
 
 from kinpose.core.constraints import FixedJoints
 from kinpose.core.geometry import OUTWARDS, Floats
@@ -42,7 +41,7 @@ def return_hands(segmentation: Segmentation, limbs: LimbPrior) -> Segmentation:
         window, cells = found
         owners, parts = segmentation.owners[window], segmentation.parts[window]
         pieces, _ = ndimage.label((owners == holder + 1) & ((parts == _FOREARMS[0]) | (parts == _FOREARMS[1])))
-        for piece in (tuple(region.coords.T) for region in regionprops(pieces)):
+        for piece in ndimage.value_indices(pieces, ignore_value=0).values():
             hand = cells.to_photo(np.transpose(piece[::-1]) * 1.0)
             if not _is_stray_hand(hand, poses[holder], side, torsos[holder]):
                 continue

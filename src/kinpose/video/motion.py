@@ -21,7 +21,8 @@ def match_blocks(before: Image.Image, after: Image.Image, xy: Floats, expected: 
     cells = Grid(np.r_[box[:2], box[:2] + size * step], *size.tolist())
     old = crop_and_resize(before, cells).mean(axis=2)
     new = crop_and_resize(after, Grid(cells.box + np.tile(expected, 2), *cells.size)).mean(axis=2)
-    columns, rows, block = *np.rint(cells.to_cells(xy)).astype(int).T, (2 * BLOCK_RADIUS + 1,) * 2
+    columns, rows = np.rint(cells.to_cells(xy)).astype(int).T
+    block = (2 * BLOCK_RADIUS + 1,) * 2
     blocks = sliding_window_view(old, block)[rows - BLOCK_RADIUS, columns - BLOCK_RADIUS]
     areas = sliding_window_view(new, (2 * reach + 1,) * 2)[rows - reach, columns - reach]
     costs = np.abs(sliding_window_view(areas, (1, *block))[..., 0, :, :] - blocks[:, None, None]).mean(axis=(3, 4))

@@ -76,9 +76,9 @@ class Tracker:
     def _evidence(self, photo: Image.Image, last: Scene | None, time: float) -> Evidence:
         if last is None or not isinstance(self._source, FollowingSource):
             return self._source.gather(photo)
-        pixels, prompts = Grid.of_pixels(*photo.size), []
+        pixels, before, prompts = Grid.of_pixels(*photo.size), last.open_photo(), []
         for person in last:
-            prompt = _moved(_prompt_of(person), self._tracks[person.id], last.open_photo(), photo, time)
+            prompt = _moved(_prompt_of(person), self._tracks[person.id], before, photo, time)
             if area(box := intersection(prompt.box, pixels.box)):
                 prompts.append(replace(prompt, box=box))
         return self._source.follow(photo, prompts, thorough=time >= self._searched + SEARCH_INTERVAL)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.special import expit, softmax
 
-from kinpose.core.candidate import Candidate
+from kinpose.core.candidate import Candidate, max_mask
 from kinpose.core.geometry import OUTWARDS, Floats, Grid, area, inside, intersection
 from kinpose.core.prompt import Prompt
 from kinpose.evidence.network.contract import reach_in_cells, touching
@@ -78,13 +78,10 @@ class Crop:
             for edge in compress((mask[:, 0], mask[0], mask[:, -1], mask[-1]), inner)
         )
 
-    def covers(self, anchors: Floats) -> NDArray[np.bool_]:
-        """Return which of (..., 2) anchors lie on this person."""
-        return np.asarray(self.candidate.mask_at(anchors) > TAKEN_THRESHOLD)
-
     def refutes(self, anchors: Floats) -> NDArray[np.bool_]:
         """Return which of (n, 2) faint anchors are no new person: they lie on this one, or show no peak here."""
-        candidate, refuted = self.candidate, self.covers(anchors)
+        candidate = self.candidate
+        refuted = candidate.mask_at(anchors) > TAKEN_THRESHOLD
         if "anchor" in self.maps and (shown := inside(anchors, candidate.grid.box)).any():
             heat = candidate.grid.read(ndimage.maximum_filter(self.maps["anchor"][0], 5), anchors)
             refuted |= shown & (expit(heat) < ABSENT_THRESHOLD)
@@ -114,8 +111,8 @@ def crop_everybody(
     found = [one.detection for one in known if one.candidate.anchor is not None]
 
     def unknown(some: Sequence[Detection]) -> list[Detection]:
-        anchors = np.reshape([d.anchor for d in some], (-1, 2))
-        return list(compress(some, ~np.any([np.zeros(len(some)), *(one.covers(anchors) for one in known)], axis=0)))
+        taken = max_mask([one.candidate for one in known], np.reshape([d.anchor for d in some], (-1, 2)))
+        return list(compress(some, taken <= TAKEN_THRESHOLD))
 
     detections = nms(unknown(detections), found) if known else detections
     fresh = [d for d in detections if d.score > CONFIDENT_PEAK]

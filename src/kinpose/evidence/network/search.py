@@ -91,11 +91,8 @@ def search(run: RunNetwork, pixels: Grid, pool: Executor, config: PresetConfig) 
         places = np.reshape(zoom_points, (-1, 2))
         finer = _tiles(pixels, step / 2) if step > config.finest_step else ()
         blind = step > (BLIND_STEP if detections else EMPTY_STEP)
-        tiles, spare = (list(finer), []) if blind else _partition(finer, partial(_holds_any, places))
         step /= 2
-        for index, tile in enumerate(() if blind else tiles):
-            tiles[index], rest = _narrowed(tile, places, pixels, step)
-            spare += rest
+        tiles, spare = (list(finer), []) if blind else _zoomed(finer, places, pixels, step)
     return SearchResult(nms(detections), grid, parts / parts.sum(axis=0).clip(1e-6))
 
 
@@ -129,12 +126,17 @@ def _tiles(pixels: Grid, step: float) -> Iterator[Tile]:
         yield Tile.around(core, pixels, step)
 
 
-def _narrowed(tile: Tile, points: Floats, pixels: Grid, step: float) -> tuple[Tile, list[Tile]]:
-    """Return the part of a tile that lies near the points which it holds, and the rest of it in up to four tiles."""
-    near = intersection(bounds([points[inside(points, tile.core)]]) + ZOOM_REACH * step * OUTWARDS, tile.core)
-    (x0, y0, x1, y1), (left, top, right, bottom) = tile.core, near
-    rest = np.array([(x0, y0, x1, top), (x0, bottom, x1, y1), (x0, top, left, bottom), (right, top, x1, bottom)])
-    return Tile.around(near, pixels, step), [Tile.around(core, pixels, step) for core in rest[area(rest) > 0]]
+def _zoomed(tiles: Iterable[Tile], points: Floats, pixels: Grid, step: float) -> tuple[list[Tile], list[Tile]]:
+    """Return the part of each tile that lies near the points which it holds, and tiles for all the rest."""
+    holding, spare = _partition(tiles, partial(_holds_any, points))
+    wanted = []
+    for tile in holding:
+        near = intersection(bounds([points[inside(points, tile.core)]]) + ZOOM_REACH * step * OUTWARDS, tile.core)
+        (x0, y0, x1, y1), (left, top, right, bottom) = tile.core, near
+        rest = np.array([(x0, y0, x1, top), (x0, bottom, x1, y1), (x0, top, left, bottom), (right, top, x1, bottom)])
+        wanted.append(Tile.around(near, pixels, step))
+        spare += [Tile.around(core, pixels, step) for core in rest[area(rest) > 0]]
+    return wanted, spare
 
 
 def find_anchors(
